@@ -1,0 +1,218 @@
+"""The config file: each setting is declared once here, with its type and default."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import types
+import typing
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+import tomli
+
+from ghost.base.errors import ConfigError, suggest
+from ghost.base.text import read_text
+
+Count = Annotated[int, 1, None]
+EMBEDDED = "local"  # the alias of the embedded model, which needs no table
+
+
+@dataclass(frozen=True)
+class Timing:
+    scheduler_tick_seconds: Annotated[float, 0.01, None] = 60
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    provider: Literal["openai", "anthropic", "local"]
+    model: str = ""  # for `local`: the path of a GGUF file; empty means the embedded model
+    base_url: str = ""  # empty means the provider's own service
+    api_key_env: str = ""  # empty means that no key is sent
+    context_window: Annotated[int, 1024, None] | None = None  # None: the provider's default
+    small: bool | None = None  # None: only `local` is small
+    metered: bool | None = None  # None: counts toward daily_tokens unless local or on loopback
+    timeout_seconds: Annotated[float, 0.01, None] = 300
+
+
+@dataclass(frozen=True)
+class Limits:
+    parallel_runs: Count = 8
+    daily_tokens: Annotated[int, 0, None] = 1_000_000  # 0 allows no metered call
+    log_days: Count = 30  # how long the steps of a finished run are kept
+
+
+@dataclass(frozen=True)
+class Review:
+    all: bool = False
+    agents: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Search:
+    embeddings: bool = True
+
+
+@dataclass(frozen=True)
+class Web:
+    allow_hosts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    app: bool = True
+    telegram: bool = True
+    whatsapp: bool = True
+
+
+@dataclass(frozen=True)
+class Reflection:
+    hour: Annotated[int, 0, 23] = 3
+    quiet_hours: Literal[1, 2, 3, 6, 12, 24, 48] = 12
+    scoring: Scoring = field(default_factory=Scoring)
+
+
+@dataclass(frozen=True)
+class Config:
+    workspace: str = "~/ghost"
+    timezone: str = ""  # empty means the system's
+    operator: list[str] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
+    models: dict[str, ModelConfig] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    review: Review = field(default_factory=Review)
+    search: Search = field(default_factory=Search)
+    web: Web = field(default_factory=Web)
+    reflection: Reflection = field(default_factory=Reflection)
+    # Not keys of their own in the file: `models.default`, and where the file is.
+    default_model: str = field(default=EMBEDDED, metadata={"derived": True})
+    path: Path | None = field(default=None, metadata={"derived": True})
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        import tzlocal
+
+        return tzlocal.get_localzone()
+
+
+class _BadKey(Exception):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"'{key}' {problem}")
+        self.key = key
+
+
+def default_path() -> Path:
+    home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(home) / "ghost" / "config.toml"
+
+
+def load_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """Read `path`, else GHOST_CONFIG, else the default file. Only the last may be missing."""
+    named = path or os.environ.get("GHOST_CONFIG")
+    file = Path(named).expanduser().absolute() if named else default_path()
+    if not named and not file.exists():
+        return Config()
+    text = read_text(file, ConfigError)
+    try:
+        return _build(tomli.loads(text), file)
+    except tomli.TOMLDecodeError as error:
+        raise ConfigError(f"{file}: not valid TOML: {error}") from error
+    except _BadKey as error:
+        raise ConfigError(f"{file}{_line_of(error.key, text)}: {error}") from error
+
+
+def _build(table: dict[str, Any], file: Path) -> Config:
+    models = table.get("models")
+    default = models.pop("default", EMBEDDED) if isinstance(models, dict) else EMBEDDED
+    config: Config = _convert(table, Config, "")
+    aliases = {EMBEDDED, *config.models}
+    if _convert(default, str, "models.default") not in aliases:
+        raise _BadKey("models.default", f"names no model. {suggest(default, aliases)}")
+    for alias, model in config.models.items():
+        if model.provider != "local" and not model.model:
+            raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
+        if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
+            raise _BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")
+    # A relative workspace lies beside the file, wherever the command is typed.
+    workspace = file.parent / Path(config.workspace).expanduser()
+    return dataclasses.replace(
+        config,
+        workspace=str(workspace),
+        timezone=config.timezone and _zone_name(config.timezone),
+        default_model=default,
+        path=file,
+    )
+
+
+def _zone_name(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == name.lower().replace(" ", "_"):
+                return known
+        raise _BadKey("timezone", f"is '{name}': use a name such as Europe/Lisbon.") from None
+
+
+_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def _convert(value: Any, kind: Any, key: str) -> Any:
+    origin, args = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (typing.Union, types.UnionType):
+        return _convert(value, args[0], key)
+    if origin is Annotated:
+        number, low, high = _convert(value, args[0], key), args[1], args[2]
+        if not low <= number <= (high or 1e15):
+            raise _BadKey(key, f"must be {low} to {high}." if high else f"must be at least {low}.")
+        return number
+    if origin is Literal:
+        choice = value.lower() if isinstance(value, str) else value
+        if choice not in args or isinstance(choice, bool):
+            raise _BadKey(key, f"must be one of: {', '.join(map(str, args))}.")
+        return choice
+    if origin is list:
+        if not isinstance(value, list):
+            raise _BadKey(key, 'must be a list, such as ["one", "two"].')
+        # Sender ids are often typed as bare numbers.
+        return [_convert(str(v) if type(v) is int else v, args[0], key) for v in value]
+    if origin is dict or dataclasses.is_dataclass(kind):
+        if not isinstance(value, dict):
+            raise _BadKey(key, f"must be a table, written [{key}].")
+        if origin is dict:
+            return {name: _convert(v, args[1], f"{key}.{name}") for name, v in value.items()}
+        return _convert_table(value, kind, key)
+    if type(value) is not kind and (kind, type(value)) != (float, int):
+        raise _BadKey(key, f"must be {_KINDS[kind]}.")
+    return value
+
+
+def _convert_table(table: dict[str, Any], kind: Any, key: str) -> Any:
+    prefix = f"{key}." if key else ""
+    hints = typing.get_type_hints(kind, include_extras=True)
+    fields = {f.name: f for f in dataclasses.fields(kind) if not f.metadata}
+    for name in table:
+        if name not in fields:
+            raise _BadKey(prefix + name, f"is not a setting. {suggest(name, fields)}")
+    for name, spec in fields.items():
+        if name not in table and spec.default is spec.default_factory is dataclasses.MISSING:
+            raise _BadKey(key, f"needs the key '{name}'.")
+    return kind(**{name: _convert(v, hints[name], prefix + name) for name, v in table.items()})
+
+
+def _line_of(key: str, text: str) -> str:
+    """':LINE' of a dotted key, found by meeting its parts in order; tomli keeps no positions."""
+    position = 0
+    for part in key.split("."):
+        pattern = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(part)})\"?\s*[=\].]", re.MULTILINE)
+        match = pattern.search(text, text.rfind("\n", 0, position) + 1)
+        if not match:
+            return ""
+        position = match.start(1)
+    return f":{text.count(chr(10), 0, position) + 1}"

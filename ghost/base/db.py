@@ -1,0 +1,117 @@
+"""SQLite for many threads and processes, with numbered migrations."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ghost.base.errors import StorageError
+
+BUSY_SECONDS = 60
+
+
+class Database:
+    """One connection behind a lock. `migrations[n]` takes the format from version n to n + 1."""
+
+    def __init__(self, path: Path, migrations: Sequence[str]) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._translated():
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._connection = sqlite3.connect(
+                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._connection.row_factory = sqlite3.Row
+            self._connection.executescript(
+                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL"
+            )
+            if self.version != len(migrations):
+                self._migrate(migrations)
+
+    @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        # Switching to WAL does not wait for other connections, so openers take turns.
+        with FileLock(f"{self.path}.lock"):
+            if self.version > len(migrations):
+                raise StorageError(
+                    f"{self.path} has format version {self.version}, and this Ghost reads up to "
+                    f"{len(migrations)}. Upgrade Ghost to open it."
+                )
+            self._connection.execute("PRAGMA journal_mode = WAL")
+            for number in range(self.version, len(migrations)):
+                self._connection.executescript(
+                    f"BEGIN IMMEDIATE; {migrations[number]};"
+                    f"PRAGMA user_version = {number + 1}; COMMIT"
+                )
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # a bug in Ghost, not a state of the disk
+        except sqlite3.DatabaseError as error:
+            raise StorageError(f"{self.path}: {error}. Run `ghost doctor`.") from error
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """All or nothing; an inner one joins the outer. `durable` also outlasts a power cut."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield
+                return
+            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.execute("COMMIT")
+            finally:
+                self._connection.rollback()
+                self.execute("PRAGMA synchronous = NORMAL")
+
+    def execute(self, sql: str, *params: Any) -> int:
+        """Returns how many rows changed."""
+        with self._translated():
+            return self._connection.execute(sql, params).rowcount
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self._translated():
+            self._connection.executemany(sql, rows)
+
+    def rows(self, sql: str, *params: Any) -> list[sqlite3.Row]:
+        with self._translated():
+            return self._connection.execute(sql, params).fetchall()
+
+    def row(self, sql: str, *params: Any) -> sqlite3.Row | None:
+        return next(iter(self.rows(sql, *params)), None)
+
+    def column(self, sql: str, *params: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *params)]
+
+    def value(self, sql: str, *params: Any) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(sql, *params)), None)
+
+    def copy_to(self, path: Path) -> None:
+        """A consistent snapshot, even while others write."""
+        self.execute("VACUUM INTO ?", str(path))
+        path.chmod(0o600)
+        with self._translated():
+            copy = sqlite3.connect(path)
+            copy.execute("PRAGMA journal_mode = WAL")
+            copy.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

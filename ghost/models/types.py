@@ -1,0 +1,65 @@
+"""What passes between a run and a model. Providers' own formats stay in their adapters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any] | str  # text when the model's arguments were not a JSON object
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "assistant", "tool"]
+    content: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    opaque: Any = None  # JSON that the provider wants back unchanged, such as signed reasoning
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    turns: tuple[Turn, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    schema: dict[str, Any] | None = None  # the reply's text is then JSON of this shape
+    max_tokens: int = 4096
+    reasoning_effort: str | None = None  # low, medium or high; None leaves it to the model
+    timeout_seconds: float | None = None  # what the run has left; the model's own may be less
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tokens_in: int = 0  # cached tokens included; 0 when the provider does not say
+    tokens_out: int = 0
+    tokens_cached: int = 0
+    truncated: bool = False  # stopped at max_tokens
+    opaque: Any = field(default=None, repr=False)
+
+
+class Model(Protocol):
+    name: str
+    small: bool
+    context_window: int
+    metered: bool  # counts toward daily_tokens
+    embedded: bool  # serves one call at a time, and waiting for it is not the run's time
+
+    def complete(self, request: Request) -> Reply:
+        """Raises ProviderError when trying later may help, RunError when this request is bad."""
+
+    def release(self) -> None:
+        """Free memory and connections. The next call takes them again."""
