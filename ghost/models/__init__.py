@@ -1,0 +1,1 @@
+"""Language models behind one interface: remote services, the embedded model, and functions."""

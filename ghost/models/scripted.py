@@ -1,0 +1,34 @@
+"""A Python function in the place of a model, for testing agents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ghost.models.types import Reply, Request
+
+
+class FunctionModel:
+    """Answers each request with `function(request)`. A string stands for a reply of that text."""
+
+    def __init__(
+        self,
+        function: Callable[[Request], Reply | str],
+        *,
+        name: str = "function",
+        small: bool = False,
+        context_window: int = 128_000,
+        metered: bool = False,
+    ) -> None:
+        self._function = function
+        self.name = name
+        self.small = small
+        self.context_window = context_window
+        self.metered = metered
+        self.embedded = False
+
+    def complete(self, request: Request) -> Reply:
+        reply = self._function(request)
+        return Reply(text=reply) if isinstance(reply, str) else reply
+
+    def release(self) -> None:
+        """It holds nothing."""
