@@ -1,0 +1,195 @@
+"""Reading Markdown notes: front matter and wiki links."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ghost.base.errors import InputError
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
+
+MAX_FRONT_MATTER_CHARS = 2**21
+MAX_DEPTH = 32
+
+_OPENING = re.compile(r"\ufeff?(?:[ \t]*\r?\n)*---[ \t]*(?:\r\n?|\n)")
+_CLOSING = re.compile(r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n?|\n|\Z)")
+_WORDS = {"": None, "~": None} | {
+    spell(word): value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spell in (str.lower, str.title, str.upper)
+}
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
+_LINK = re.compile(r"\[\[((?:[^\[\]\n`]|\[[^\[\]\n]{0,200}\]){1,1000})\]\]")
+_RELATION = re.compile(r"([^\W\d][\w -]*)(?<!-)>(.+)")
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str  # a title or a path, without alias, heading or `.md`
+    relation: str | None = None
+
+
+def split_front_matter(text: str) -> tuple[str | None, str]:
+    """The YAML between the fences, or None, and the body. Both keep their line ends."""
+    opening = _OPENING.match(text)
+    closing = opening and _CLOSING.search(text, opening.end())
+    if not opening or not closing:
+        return None, text.removeprefix("\ufeff")
+    return text[opening.end() : closing.start()], text[closing.end() :]
+
+
+def read_front_matter(yaml_text: str) -> dict[str, Any]:
+    """Front matter as JSON's types. Line numbers in errors count the opening fence as line 1.
+
+    A value stays text unless it is null, true, false or a number that prints back the same, so
+    dates, `No`, `007` and `1.10` are kept as they were typed.
+    """
+    import yaml
+
+    if len(yaml_text) > MAX_FRONT_MATTER_CHARS:
+        raise _invalid(0, f"longer than {MAX_FRONT_MATTER_CHARS:,} characters")
+    # libyaml's events, and not a loader: limits must apply before anything is built.
+    events = yaml.parse(yaml_text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    try:
+        value = _Builder(events).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        raise _invalid(mark.line if mark else 0, str(error.problem)) from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        found = yaml.reader.Reader.NON_PRINTABLE.search(yaml_text)
+        line = yaml_text.count("\n", 0, found.start() if found else 0)
+        raise _invalid(line, "a character that YAML does not allow") from error
+    if value is not None and not isinstance(value, dict):
+        raise _invalid(0, "expected lines of `key: value`")
+    return value or {}
+
+
+def _invalid(line: int, reason: str) -> InputError:
+    return InputError(f"line {line + 2}: invalid front matter: {reason}.")
+
+
+class _Builder:
+    """Turns YAML events into values, counting each alias at its expanded size and depth."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._size = 0
+
+    def document(self) -> Any:
+        value = None
+        for number, event in enumerate(self._until("StreamEndEvent", "DocumentStartEvent")):
+            if number:
+                raise _invalid(event.start_mark.line, "a second YAML document")
+            value, _ = self._node(next(self._events), 0)
+        return value
+
+    def _until(self, end: str, only: str | None = None) -> Iterator[Any]:
+        for event in self._events:
+            kind = type(event).__name__
+            if kind == end:
+                return
+            if only in (None, kind):
+                yield event
+
+    def _node(self, event: Any, depth: int) -> tuple[Any, int]:
+        """The value that starts at `event`, and how many levels it has."""
+        kind, line, before = type(event).__name__, event.start_mark.line, self._size
+        value: Any
+        height = 0
+        self._size += 1
+        if kind == "ScalarEvent":
+            value = event.value if event.style or event.tag else _plain(event.value)
+            self._size += len(event.value)
+        elif kind == "AliasEvent":
+            if event.anchor not in self._anchors:
+                raise _invalid(line, "an undefined alias; quote a value that starts with *")
+            value, size, height = self._anchors[event.anchor]
+            self._size += size
+        elif depth < MAX_DEPTH:
+            value, height = self._collection(kind, depth + 1)
+        else:
+            height = 1
+        if depth + height > MAX_DEPTH:
+            raise _invalid(line, f"nested more than {MAX_DEPTH} levels deep")
+        if self._size > 2 * MAX_FRONT_MATTER_CHARS:
+            raise _invalid(line, "its aliases expand too far")
+        if event.anchor and kind != "AliasEvent":
+            self._anchors[event.anchor] = value, self._size - before, height
+        return value, height
+
+    def _collection(self, kind: str, depth: int) -> tuple[Any, int]:
+        if kind == "SequenceStartEvent":
+            items = [self._node(event, depth) for event in self._until("SequenceEndEvent")]
+            return [item for item, _ in items], 1 + max((h for _, h in items), default=0)
+        mapping: dict[str, Any] = {}
+        tallest = 0
+        for event in self._until("MappingEndEvent"):
+            key, _ = self._node(event, depth)
+            # A template's `{{date}}` is a mapping whose key is a mapping.
+            name = getattr(event, "value", None) or (
+                ", ".join(key) if isinstance(key, dict) else str(key)
+            )
+            if name in mapping:
+                raise _invalid(event.start_mark.line, "this key appears twice")
+            mapping[name], height = self._node(next(self._events), depth)
+            tallest = max(tallest, height)
+        return mapping, 1 + tallest
+
+
+def _plain(text: str) -> Any:
+    if match := _NUMBER.fullmatch(text):
+        number = float(text) if match[1] else int(text)
+        return number if str(number) == text else text
+    return _WORDS.get(text, text)
+
+
+def wiki_links(body: str) -> list[Link]:
+    """Each distinct link outside code, in order of appearance."""
+    if "[[" not in body:
+        return []
+    links = (
+        _link(child.content)
+        for token in _parser().parse(body)
+        for child in token.children or ()
+        if child.type == "wiki_link"
+    )
+    return list(dict.fromkeys(link for link in links if link.target))
+
+
+def _link(inside: str) -> Link:
+    # In a table the bar before an alias is written `\|`.
+    target = inside.partition("|")[0].removesuffix("\\").partition("#^")[0].strip()
+    relation = None
+    if typed := _RELATION.fullmatch(target):
+        relation, target = typed[1].strip(), typed[2].strip()
+    # A `#` that ends a word, as in `C#` or `C# basics`, starts no heading.
+    target = re.split(r"^#|#(?=[^\s#])", target, maxsplit=1)[0].strip()
+    return Link(target[:-3] if target.lower().endswith(".md") else target, relation)
+
+
+def _wiki_link_rule(state: StateInline, silent: bool) -> bool:
+    match = _LINK.match(state.src, state.pos, state.posMax)
+    if not match:
+        return False
+    if not silent:
+        state.push("wiki_link", "", 0).content = match[1]
+    state.pos = match.end()
+    return True
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    # Without HTML, a link inside a <div> or <details> still counts.
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+    parser.disable(["link", "image", "reference", "emphasis", "entity"])
+    parser.inline.ruler.push("wiki_link", _wiki_link_rule)
+    return parser

@@ -1,0 +1,1 @@
+"""Finding memory again: the index over files and chats."""

@@ -1,0 +1,149 @@
+"""Turning a file or a message into the passages that are searched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ghost.base.errors import InputError
+from ghost.base.secrets import mask
+from ghost.base.text import one_line
+from ghost.base.workspace import IDENTITY_FILES
+from ghost.memory.markdown import read_front_matter, split_front_matter
+from ghost.search.words import name_key, searchable
+
+KINDS = ("notes", "diary", "references", "chats")
+UNSEARCHED_FOLDERS = ("agents", "skills")
+PASSAGE_CHARS = 800  # about the 256 tokens that small embedding models read
+TITLE_CHARS = 300
+MAX_SALVAGED_KEYS = 1000
+
+_BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
+_TOP_KEY = re.compile(r"^(?=[^\s#-][^\n:]*:)", re.MULTILINE)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Passage:
+    position: int  # counts from 0 in the body, and is negative in front matter
+    text: str  # what a hit shows
+    title_words: str
+    words: str
+
+    @property
+    def size(self) -> int:
+        return len(self.title_words) + len(self.words)
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    passages: list[Passage]
+    names: dict[str, int]  # what `find_note` knows it by: 0 file name, 1 title, 2 alias
+    problem: str | None = None
+
+
+def kind_of(path: str) -> str | None:
+    """The kind of the file at a workspace path, or None if it is not searched."""
+    if not path.lower().endswith(".md") or path.startswith((".", "/")) or "/." in path:
+        return None
+    folder = path.partition("/")[0]
+    if folder in UNSEARCHED_FOLDERS:
+        return None
+    return folder if folder in ("diary", "references") else "notes"
+
+
+def read_message(name: str | None, content: str) -> list[Passage]:
+    speaker = mask(name or "")[:TITLE_CHARS]
+    return [
+        Passage(position, text, "", searchable(f"{speaker} {text}"))
+        for position, text in enumerate(split(mask(_clean(content))))
+    ]
+
+
+def read_note(path: str, text: str) -> Document:
+    front, body = split_front_matter(_clean(text))
+    fields, problem = _fields(front) if front else ({}, None)
+    lowered = {key.lower(): value for key, value in fields.items()}
+    stem = mask(path.rpartition("/")[2][:-3])
+    title = mask(one_line(" ".join(_values(lowered.get("title"))))) or stem
+    if isinstance(lowered.get("title"), dict):  # a template's {{title}}
+        title = stem
+    aliases = [mask(alias) for alias in _values([lowered.get("aliases"), lowered.get("alias")])]
+    names: dict[str, int] = {}
+    for rank, name in [(0, stem), (1, title), *((2, alias) for alias in aliases)]:
+        names.setdefault(name_key(name), rank)
+
+    title_words = searchable(" ".join(names))
+    passages = [
+        Passage(position, part, "" if position else title_words, searchable(part))
+        for position, part in enumerate(split(mask(body)) or [""])
+    ]
+    for number, part in enumerate(split(mask("\n".join(_properties(fields)))), 1):
+        # Keys are shown but not searched: every note has `tags` and `created`.
+        values = re.sub(r"(?m)^[\w -]+: ", "", part)
+        passages.append(Passage(-number, part, "", searchable(values)))
+    is_note = kind_of(path) == "notes" and path not in IDENTITY_FILES
+    findable = is_note and not path.startswith("reflection/")
+    return Document(title[:TITLE_CHARS], passages, names if findable else {}, problem)
+
+
+def split(text: str) -> list[str]:
+    """Parts of at most PASSAGE_CHARS, each cut at the strongest break in its last two thirds."""
+    parts = []
+    start = 0
+    while start < len(text):
+        end = start + PASSAGE_CHARS
+        if end < len(text):
+            for mark in _BREAKS:
+                if (found := text.rfind(mark, start + PASSAGE_CHARS // 3, end)) >= 0:
+                    end = found + 1
+                    break
+        if part := text[start:end].strip():
+            parts.append(part)
+        start = end
+    return parts
+
+
+def _clean(text: str) -> str:
+    return _UNSTORABLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _fields(front: str) -> tuple[dict[str, Any], str | None]:
+    try:
+        return read_front_matter(front), None
+    except InputError as error:
+        problem = str(error)
+    # Key by key, so that one bad line costs neither the title nor the exclusion of `evidence`.
+    fields: dict[str, Any] = {}
+    for block in _TOP_KEY.split(front)[:MAX_SALVAGED_KEYS]:
+        try:
+            # An alias is never expanded here, or each block could be a bomb of its own.
+            found = read_front_matter(block) if "*" not in block else None
+        except InputError:
+            found = None
+        if found is None:
+            key, colon, value = block.partition(":")
+            found = {key.strip(" \t\"'"): value} if colon else {"text": block}
+        for key, value in found.items():
+            fields.setdefault(key, []).append(value)
+    return fields, problem
+
+
+def _properties(fields: dict[str, Any]) -> Iterator[str]:
+    for key, value in fields.items():
+        if key.lower() not in ("evidence", "title") and (text := ", ".join(_values(value))):
+            yield f"{_clean(key)}: {one_line(text)}"
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        # With its key, so that masking can tell a password from a word.
+        yield from (f"{_clean(key)}: {text}" for key in value for text in _values(value[key]))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _values(item)
+    elif value is not None and (text := _clean(str(value)).strip()):
+        yield text

@@ -1,0 +1,166 @@
+"""The tables of .state/index.db, and the file's life: made, replaced and scrubbed."""
+
+from __future__ import annotations
+
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ghost.base.db import Database
+from ghost.base.errors import StorageError
+from ghost.search.documents import Passage
+from ghost.search.words import TOKENIZER
+
+# Raise the number when the tables, or the splitting, folding or masking of text, change.
+FORMAT = f"1, Unicode {unicodedata.unidata_version}"
+WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
+
+_SCHEMA = f"""
+CREATE TABLE marks (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+INSERT INTO marks VALUES ('format', '{FORMAT}');
+
+-- A file, which has a path, or a message, which has its seq in ghost.db.
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    path TEXT,
+    title TEXT,
+    stamp TEXT,                        -- see files.stamp; empty while it cannot be trusted
+    problem TEXT,
+    seq INTEGER
+);
+CREATE UNIQUE INDEX files ON sources (path) WHERE path IS NOT NULL;
+CREATE UNIQUE INDEX messages ON sources (seq) WHERE seq IS NOT NULL;
+CREATE INDEX problems ON sources (path) WHERE problem IS NOT NULL;
+
+CREATE TABLE names (
+    name TEXT NOT NULL,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    rank INTEGER NOT NULL,
+    PRIMARY KEY (name, source)
+) WITHOUT ROWID;
+CREATE INDEX names_by_source ON names (source);
+
+-- An id is never used twice, so whatever is keyed by it cannot come to describe other text.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX passages_by_source ON passages (source, position, size);
+
+CREATE VIRTUAL TABLE words USING {WORDS_TABLE}  -- its rowid is the passage's id
+"""
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def is_damage(error: StorageError) -> bool:
+    """Whether a new index would help. It would not with a full, locked or read-only disk."""
+    cause = error.__cause__
+    code = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)  # none: undecodable text
+    return isinstance(cause, sqlite3.DatabaseError) and (code & 0xFF) in _DAMAGE
+
+
+class Store:
+    """An open index.db. Making one, and every write, needs `lock`."""
+
+    def __init__(self, path: Path, lock: FileLock) -> None:
+        self.path = path
+        self.lock = lock
+        with lock:
+            db = self._open_existing()
+            if db is None:
+                _delete(path)
+                db = Database(path, [_SCHEMA])
+            self.db = db
+            self._inode = path.stat().st_ino
+
+    def _open_existing(self) -> Database | None:
+        if not self.path.exists():
+            return None
+        db = None
+        try:
+            db = Database(self.path, [_SCHEMA])
+            if db.value("SELECT value FROM marks WHERE key = 'format'") == FORMAT:
+                return db
+        except StorageError as error:
+            if error.__cause__ and not is_damage(error):  # no cause: a later version
+                raise
+        if db:
+            db.close()
+        return None
+
+    def is_current(self) -> bool:
+        """False once the file was deleted or replaced, by hand or by another process."""
+        try:
+            return self.path.stat().st_ino == self._inode
+        except FileNotFoundError:
+            return False
+
+    def discard(self) -> None:
+        with self.lock:
+            if self.is_current():
+                _delete(self.path)
+            self.db.close()
+
+    def mark(self, key: str) -> Any:
+        return self.db.value("SELECT value FROM marks WHERE key = ?", key)
+
+    def set_mark(self, key: str, value: Any) -> None:
+        self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", key, value)
+
+    def add(self, sources: Sequence[tuple[dict[str, Any], list[Passage]]]) -> range:
+        """Store sources, each given as its columns and passages. Returns their ids."""
+        first = (self.db.value("SELECT max(id) FROM sources") or 0) + 1
+        ids = range(first, first + len(sources))
+        if not sources:
+            return ids
+        columns = list(sources[0][0])
+        self.db.execute_many(
+            f"INSERT INTO sources (id, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})",
+            [(source, *row.values()) for source, (row, _) in enumerate(sources, first)],
+        )
+        last = self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'passages'") or 0
+        owned = [(source, p) for source, (_, parts) in enumerate(sources, first) for p in parts]
+        self.db.execute_many(
+            "INSERT INTO passages VALUES (?, ?, ?, ?, ?)",
+            [
+                (n, source, p.position, p.size, p.text)
+                for n, (source, p) in enumerate(owned, last + 1)
+            ],
+        )
+        self.db.execute_many(
+            "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
+            [(n, p.title_words, p.words) for n, (_, p) in enumerate(owned, last + 1)],
+        )
+        return ids
+
+    def remove(self, sources: Iterable[int]) -> None:
+        rows = [(source,) for source in sources]
+        self.db.execute_many(
+            "DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE source = ?)", rows
+        )
+        self.db.execute_many("DELETE FROM sources WHERE id = ?", rows)
+
+    def scrub(self) -> None:
+        """Leave no byte of removed text: FTS5 keeps deleted words, and the log keeps old pages."""
+        with self.lock:
+            self.db.execute("INSERT INTO words (words) VALUES ('rebuild')")
+            self.db.execute("VACUUM")
+            if self.db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise StorageError(
+                    f"Another program is reading {self.path}, so removed text is still in its "
+                    "log. Close that program and try again."
+                )
+
+
+def _delete(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
