@@ -8,6 +8,7 @@ CREATE TABLE chats (
     title TEXT NOT NULL DEFAULT '',
     interface TEXT NOT NULL,           -- 'record', or the format that it was read from
     source TEXT,                       -- the file that it was read from
+    origin TEXT UNIQUE,                -- its strand, if its file gave it no id
     private INTEGER NOT NULL DEFAULT 0,
     last_time REAL NOT NULL,           -- when its latest message was said
     last_position INTEGER NOT NULL DEFAULT 0
@@ -33,6 +34,132 @@ CREATE INDEX messages_by_position ON messages (chat, position);
 
 -- Digests of forgotten messages, so that reading their file again leaves them out.
 CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+
+-- How conversations without ids are known again (see ghost/chats/strands.py). Digests only.
+CREATE TABLE strands (digests BLOB NOT NULL UNIQUE, origin TEXT NOT NULL, place BLOB NOT NULL);
+CREATE INDEX strands_by_place ON strands (place);
+
+CREATE TABLE runs (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    agent TEXT NOT NULL,
+    status TEXT NOT NULL,              -- queued, running, done, failed, held, undone
+    trigger TEXT NOT NULL,             -- idle, cron, after, spawn, manual
+    parent TEXT,
+    root TEXT NOT NULL,                -- the first run of its family
+    depth INTEGER NOT NULL,
+    chat TEXT,
+    args TEXT NOT NULL,                -- JSON
+    span TEXT,                         -- JSON: the [seq, start, end] of each message that it read
+    claim TEXT,                        -- while running: a file in .state/claims, kept locked
+    attempts INTEGER NOT NULL DEFAULT 0,
+    outages INTEGER NOT NULL DEFAULT 0,    -- provider faults in a row
+    conflicts INTEGER NOT NULL DEFAULT 0,
+    not_before REAL,
+    error TEXT,
+    stopped_by TEXT,                   -- the limit that stopped it, or 'provider'
+    tokens_in INTEGER NOT NULL DEFAULT 0,
+    tokens_out INTEGER NOT NULL DEFAULT 0,
+    result TEXT,                       -- JSON
+    files TEXT NOT NULL DEFAULT '[]',  -- JSON
+    held TEXT,                         -- JSON: the change set, while it waits for review
+    created REAL NOT NULL,
+    started REAL,
+    ended REAL
+);
+CREATE INDEX runs_by_status ON runs (status);
+CREATE INDEX runs_by_chat ON runs (chat, agent, status);
+CREATE INDEX runs_by_root ON runs (root);
+CREATE INDEX runs_by_agent ON runs (agent);
+
+CREATE TABLE steps (
+    seq INTEGER PRIMARY KEY,
+    run TEXT NOT NULL,
+    kind TEXT NOT NULL,                -- start, model, tool, print, error
+    time REAL NOT NULL,
+    data TEXT NOT NULL                 -- JSON
+);
+CREATE INDEX steps_by_run ON steps (run);
+CREATE INDEX steps_by_time ON steps (time);
+
+-- Undo data: each file's text before and after a run. NULL means that there was no file.
+CREATE TABLE edits (
+    run TEXT NOT NULL,
+    path TEXT NOT NULL,
+    before TEXT,
+    after TEXT,
+    frame TEXT,                        -- of a new file: what stays if others have added to it
+    PRIMARY KEY (run, path)
+);
+
+-- The files of the commit under way. Empty between commits, unless one was cut short.
+CREATE TABLE intents (
+    path TEXT PRIMARY KEY,
+    temporary TEXT,                    -- holds the new text; NULL deletes the file
+    before TEXT,
+    committed INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE facts (
+    id INTEGER PRIMARY KEY,
+    run TEXT NOT NULL,
+    path TEXT NOT NULL,
+    text TEXT NOT NULL,                -- as it stands in the file; empty for a removal
+    replaced TEXT NOT NULL,            -- JSON: the texts that it took the place of
+    said REAL                          -- the time of its latest receipt
+);
+CREATE INDEX facts_by_path ON facts (path);
+CREATE INDEX facts_by_run ON facts (run);
+
+CREATE TABLE receipts (
+    fact INTEGER NOT NULL REFERENCES facts ON DELETE CASCADE,
+    quote TEXT NOT NULL,               -- empty for a range of messages
+    by TEXT NOT NULL,
+    time TEXT NOT NULL,
+    chat TEXT,
+    message TEXT,
+    last_message TEXT,
+    url TEXT
+);
+CREATE INDEX receipts_by_fact ON receipts (fact);
+CREATE INDEX receipts_by_chat ON receipts (chat);
+
+CREATE TABLE agent_state (
+    agent TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (agent, key)
+) WITHOUT ROWID;
+
+-- Each idle agent of the crontab: the position it counts from, and how far it has looked.
+CREATE TABLE watches (agent TEXT PRIMARY KEY, since INTEGER NOT NULL, seen INTEGER NOT NULL);
+INSERT INTO watches VALUES ('chat-reflection', 0, 0);
+
+CREATE TABLE marks (
+    agent TEXT NOT NULL,
+    chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+    position INTEGER NOT NULL DEFAULT 0,    -- covered up to this position...
+    seq INTEGER NOT NULL DEFAULT 0,         -- ...and, by runs on request, up to this seq
+    split_seq INTEGER NOT NULL DEFAULT 0,   -- a long message that is partly covered...
+    split_at INTEGER NOT NULL DEFAULT 0,    -- ...up to this character
+    since INTEGER NOT NULL DEFAULT 0,       -- scheduled runs start past this position
+    pending REAL,                           -- when its oldest uncovered message was said
+    PRIMARY KEY (chat, agent)
+) WITHOUT ROWID;
+CREATE INDEX pending_marks ON marks (agent, pending) WHERE pending IS NOT NULL;
+
+-- Each cron entry, and the time up to which its fires are accounted for.
+CREATE TABLE fires (entry TEXT PRIMARY KEY, until REAL NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE usage (
+    day TEXT PRIMARY KEY,              -- in the user's zone
+    tokens_in INTEGER NOT NULL,
+    tokens_out INTEGER NOT NULL,
+    metered INTEGER NOT NULL           -- how many of both count toward daily_tokens
+) WITHOUT ROWID;
+
+-- Tokens set aside for the model call that a run is making.
+CREATE TABLE reservations (run TEXT PRIMARY KEY, tokens INTEGER NOT NULL) WITHOUT ROWID;
 """
 
 MIGRATIONS = [_FIRST]

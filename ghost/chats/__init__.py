@@ -1,0 +1,1 @@
+"""Chats: recording them, reading them from files, and telling who said what."""

@@ -1,0 +1,76 @@
+"""Whose words count as the operator's. Only those may change an identity file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from ghost.chats.types import Message
+
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_QUOTE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?>")
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?:\s[^<>]*+)?>")
+
+
+def is_operator(message: Message, speakers: Collection[str | None], operator: list[str]) -> bool:
+    """The operator is the one human in a chat or, among several, one named in `operator`.
+
+    `speakers` are the names on the chat's user messages. No name counts as one more human.
+    """
+    if message.role != "user":
+        return False
+    if len({_folded(name) for name in (*speakers, message.name)}) == 1:
+        return True
+    return bool(message.name) and _folded(message.name) in map(_folded, operator)
+
+
+def own_words(content: str) -> str:
+    """`content` without fenced blocks, `>` quotes and blocks between a pair of tags."""
+    lines = _unfenced(content.splitlines())
+    text = without_tagged("\n".join(lines))
+    return "\n".join("" if _QUOTE.match(line) else line for line in text.split("\n")).strip()
+
+
+def without_tagged(text: str, names: Collection[str] | None = None) -> str:
+    """`text` without its `<name>...</name>` spans. A tag that is never closed is just text."""
+    opened: dict[str, list[int]] = {}
+    spans = []
+    for tag in _TAG.finditer(text):
+        name = tag[2].lower()
+        if names is not None and name not in names:
+            continue
+        if not tag[1]:
+            opened.setdefault(name, []).append(tag.start())
+        elif opened.get(name):
+            spans.append((opened[name].pop(), tag.end()))
+    kept, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            kept.append(text[done:start])
+        done = max(done, end)
+    return "\n".join([*kept, text[done:]])
+
+
+def _unfenced(lines: Iterable[str]) -> Iterator[str]:
+    """Looser than Markdown: in a chat, people open and close fences in the middle of a line."""
+    fence = ""
+    for line in lines:
+        kept: list[str] = []
+        start = 0
+        # A quoted fence ends with its quote, and tildes also end a cheerful sentence.
+        quoted, tildes = _QUOTE.match(line), line.lstrip().startswith("~~~")
+        for mark in _FENCE.finditer(line):
+            if fence:
+                names_language = not kept and line[mark.end() : mark.end() + 1].isalnum()
+                if mark[0].startswith(fence) and not names_language:
+                    fence, start = "", mark.end()
+            elif not quoted and (tildes or mark[0][0] == "`"):
+                kept.append(line[start : mark.start()])
+                fence = mark[0]
+        if not fence:
+            kept.append(line[start:])
+        yield from kept
+
+
+def _folded(name: str | None) -> str:
+    return (name or "").strip().removeprefix("@").casefold()

@@ -1,0 +1,143 @@
+"""A file as the JSON values in it, and what readers make of those."""
+
+from __future__ import annotations
+
+import json
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Any, TextIO
+
+from ghost.base.errors import InputError
+from ghost.chats.fields import storable
+
+MAX_VALUE_CHARACTERS = 128_000_000  # one line of JSON Lines, or a whole JSON document
+
+
+@dataclass(eq=False)
+class Conversation:
+    """One chat in one file. A reader may fill in title and privacy until the file ends."""
+
+    id: str | None = None
+    title: str = ""
+    private: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message as its file gives it, with each field passed through `ghost.chats.fields`."""
+
+    conversation: Conversation
+    role: str
+    content: str
+    id: str | None = None
+    name: str | None = None
+    time: datetime | None = None
+
+
+class Source:
+    def __init__(self, path: Path, zone: tzinfo) -> None:
+        try:
+            status = path.stat()
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from error
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(f"{path}: is a folder. Name the files in it.")
+        self.path = path
+        self.address = storable(str(path.resolve()))
+        self.zone = zone
+        self.modified = status.st_mtime
+        self.warnings: list[str] = []
+        self.line = 0  # of the value being read; 0 in a document that spans lines
+        self.item = 0  # of the message being read, where a value holds a list of them
+        self._conversations: dict[str | None, Conversation] = {}
+
+    @property
+    def where(self) -> str:
+        line = f":{self.line}" if self.line else ""
+        return f"{self.path}{line}" + (f", message {self.item}" if self.item else "")
+
+    def conversation(self, id: str | None) -> Conversation:
+        if id not in self._conversations:
+            self._conversations[id] = Conversation(id)
+        return self._conversations[id]
+
+    def values(self) -> Iterator[Any]:
+        """Each line's value or, if the file is one JSON document, that."""
+        try:
+            # A bad byte is judged with its line: a live file can end in half a character.
+            with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
+                yield from self._values(stream)
+        except OSError as error:
+            raise InputError(f"{error.strerror}.") from error
+
+    def _values(self, stream: TextIO) -> Iterator[Any]:
+        started = False
+        while text := stream.readline(MAX_VALUE_CHARACTERS + 1):
+            self.line, self.item = self.line + 1, 0
+            if text.isspace():
+                continue
+            if not started and not re.match(r"\s*[\[{]", text):
+                _check(text)
+                raise InputError("not a known chat format.")
+            try:
+                value = _decode(text, cut_ok=not text.endswith("\n"))
+            except json.JSONDecodeError as error:
+                if not started:
+                    yield self._document(text, stream, error)
+                elif _is_half_written(text, error):
+                    self.warnings.append(f"{self.where}: unfinished line, left for next time.")
+                else:
+                    raise _not_json(error) from error
+                return
+            started = True
+            yield value
+
+    def _document(self, first: str, stream: TextIO, problem: json.JSONDecodeError) -> Any:
+        rest = stream.read(MAX_VALUE_CHARACTERS + 1 - len(first))
+        try:
+            value = _decode(first + rest)
+        except json.JSONDecodeError as error:
+            # JSON Lines whose first line lacks its end: the parser only notices on the second.
+            if first.lstrip()[0] == "{" and re.match(r"\s*(?:\{|$)", rest):
+                raise _not_json(problem) from error
+            self.line += error.lineno - 1
+            raise _not_json(error) from error
+        self.line = 0
+        return value
+
+
+def _decode(text: str, *, cut_ok: bool = False) -> Any:
+    _check(text[:-3] if cut_ok else text)
+    try:
+        # Not strict: a tab typed inside a string is plain enough. A BOM marks joined files.
+        return json.loads(text.removeprefix("\ufeff").rstrip(), strict=False)
+    except json.JSONDecodeError:
+        raise
+    except (RecursionError, ValueError) as error:
+        raise InputError("JSON that is nested too deeply, or has an endless number.") from error
+
+
+def _check(text: str) -> None:
+    if len(text) >= MAX_VALUE_CHARACTERS - 3:
+        raise InputError(
+            f"one JSON value is over the limit of {MAX_VALUE_CHARACTERS:,} characters. "
+            "Save it as JSON Lines."
+        )
+    if "\0" in text[:4] or (not text.isascii() and re.search("[\udc80-\udcff]", text)):
+        raise InputError("not UTF-8 text. Save it as UTF-8.")
+
+
+def _is_half_written(text: str, error: json.JSONDecodeError) -> bool:
+    """Whether more characters could still make this last line whole."""
+    if text.endswith("\n") or text.lstrip()[:1] not in "{[":
+        return False
+    rest = error.doc[error.pos :]  # at most the start of a number, an escape or true/false/null
+    return error.msg.startswith("Unterminated") or bool(re.fullmatch(r"[\w\\.+-]{0,12}", rest))
+
+
+def _not_json(error: json.JSONDecodeError) -> InputError:
+    return InputError(f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}.")

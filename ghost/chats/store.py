@@ -1,0 +1,176 @@
+"""The chats of one workspace."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from ghost.base.clock import system_clock
+from ghost.base.db import Database
+from ghost.base.errors import InputError
+from ghost.base.secrets import mask
+from ghost.chats.fields import parse_content, parse_label, parse_role, parse_time
+from ghost.chats.rows import Rows, advance
+from ghost.chats.types import Chat, Imported, Message
+
+_PAGE = 64  # messages that `after` fetches at a time
+
+
+class ChatStore:
+    def __init__(self, db: Database, zone: ZoneInfo) -> None:
+        self._db = db
+        self._zone = zone
+
+    def record(
+        self,
+        chat: str,
+        role: str,
+        content: str,
+        *,
+        time: datetime | str | float | None = None,
+        id: str | None = None,
+        name: str | None = None,
+        remember: bool = True,
+    ) -> Message:
+        """Store a pending message. A repeat of one that is stored or forgotten adds nothing."""
+        chat = _id(chat)
+        if not chat:
+            raise InputError("A message needs a chat: pass a name for it, such as 'kiln'.")
+        role, content = parse_role(role), parse_content(content)
+        name = mask(parse_label(name, "name") or "") or None
+        id = parse_label(id, "id") or os.urandom(8).hex()
+        said = (parse_time(time, self._zone) or system_clock()).astimezone(self._zone)
+        with self._db.transaction(durable=True):
+            rows = Rows.of(self._db, chat)
+            if not remember:
+                rows.make_private()
+            id, known = rows.locate(id, content)
+            message = Message(chat, id, role, name, content, said)
+            if not known:
+                rows.add(message, "record")
+            row = self._row(chat, id)
+            if row and not known and self._is_open(chat):
+                self._make_pending(chat, [row["seq"]])
+                row = self._row(chat, id)
+        return self._message(row) if row else message
+
+    def import_file(self, path: str | os.PathLike[str]) -> Imported:
+        """Archive the messages of a file that are new. A bad file stores nothing."""
+        from ghost.chats.importer import import_file
+
+        return import_file(self._db, self._zone, Path(path).expanduser())
+
+    def release(
+        self, chats: Iterable[str] | None = None, *, since: datetime | None = None
+    ) -> list[str]:
+        """Make archived messages pending, if said at or after `since`. Returns their chats."""
+        start = float("-inf") if since is None else self._epoch(since)
+        archived = "FROM messages WHERE chat = ? AND position IS NULL AND time >= ?"
+        names = self._db.column("SELECT id FROM chats") if chats is None else map(_id, chats)
+        began = {
+            chat: self._db.value(f"SELECT min(time) {archived}", chat, start) for chat in names
+        }
+        touched = []
+        for chat in sorted(
+            (chat for chat in began if began[chat] is not None), key=began.__getitem__
+        ):
+            # One transaction a chat, so that a large backlog lets other writers in.
+            with self._db.transaction():
+                waiting = self._db.column(f"SELECT seq {archived} ORDER BY seq", chat, start)
+                if waiting and self._is_open(chat):
+                    self._make_pending(chat, waiting)
+                    touched.append(chat)
+        return touched
+
+    def chats(self) -> list[Chat]:
+        """All chats, the one that ended first at the start."""
+        rows = self._db.rows("SELECT * FROM chats ORDER BY last_time, rowid")
+        return [self._chat(row) for row in rows]
+
+    def get(self, chat: str) -> Chat | None:
+        row = self._db.row("SELECT * FROM chats WHERE id = ?", _id(chat))
+        return self._chat(row) if row else None
+
+    def messages(self, chat: str) -> list[Message]:
+        """In the order in which they were stored, which a wrong clock cannot upset."""
+        rows = self._db.rows("SELECT * FROM messages WHERE chat = ? ORDER BY seq", _id(chat))
+        return [self._message(row) for row in rows]
+
+    def after(self, chat: str, position: int) -> Iterator[Message]:
+        while rows := self._db.rows(
+            "SELECT * FROM messages WHERE chat = ? AND position > ? ORDER BY position LIMIT ?",
+            *(_id(chat), position, _PAGE),
+        ):
+            yield from map(self._message, rows)
+            position = rows[-1]["position"]
+
+    def count_since(self, chat: str, time: datetime | str) -> int:
+        """How many messages were said later than `time`."""
+        sql = "SELECT count(*) FROM messages WHERE chat = ? AND time > ?"
+        return int(self._db.value(sql, _id(chat), self._epoch(time)))
+
+    def speakers(self, chat: str) -> set[str | None]:
+        sql = "SELECT DISTINCT name FROM messages WHERE chat = ? AND role = 'user'"
+        return set(self._db.column(sql, _id(chat)))
+
+    def forget(self, chat: str) -> None:
+        """Delete a chat, so that reading its file again does not bring it back."""
+        chat = _id(chat)
+        with self._db.transaction(durable=True):
+            if not self.get(chat):
+                raise InputError(f"There is no chat '{chat}'.")
+            rows = Rows.of(self._db, chat)
+            for message in self.messages(chat):
+                rows.bury(message.id, message.content)
+            self._db.execute("DELETE FROM chats WHERE id = ?", chat)
+            advance(self._db, "chats_revision")
+
+    def redact(self, chat: str, message_id: str, content: str) -> None:
+        """Replace a message's text for good."""
+        chat, content = _id(chat), parse_content(content)
+        with self._db.transaction(durable=True):
+            row = self._row(chat, parse_label(message_id, "id") or "")
+            if not row:
+                raise InputError(f"The chat '{chat}' has no message '{message_id}'.")
+            Rows.of(self._db, chat).bury(row["id"], row["content"])
+            self._db.execute("UPDATE messages SET content = ? WHERE seq = ?", content, row["seq"])
+            # A title sums up the chat, so it may repeat what was just taken out.
+            self._db.execute("UPDATE chats SET title = '' WHERE id = ?", chat)
+            advance(self._db, "chats_revision")
+
+    def _is_open(self, chat: str) -> bool:
+        return bool(self._db.value("SELECT NOT private FROM chats WHERE id = ?", chat))
+
+    def _make_pending(self, chat: str, seqs: list[int]) -> None:
+        last = advance(self._db, "position", len(seqs))
+        now = system_clock().timestamp()
+        self._db.execute_many(
+            "UPDATE messages SET position = ?, pending_since = ? WHERE seq = ?",
+            [(position, now, seq) for position, seq in enumerate(seqs, last - len(seqs) + 1)],
+        )
+        self._db.execute("UPDATE chats SET last_position = ? WHERE id = ?", last, chat)
+
+    def _epoch(self, time: datetime | str) -> float:
+        parsed = parse_time(time, self._zone)
+        return parsed.timestamp() if parsed else float("-inf")
+
+    def _row(self, chat: str, id: str) -> sqlite3.Row | None:
+        return self._db.row("SELECT * FROM messages WHERE chat = ? AND id = ?", chat, id)
+
+    def _chat(self, row: sqlite3.Row) -> Chat:
+        time = datetime.fromtimestamp(row["last_time"], self._zone)
+        return Chat(row["id"], row["title"], row["interface"], bool(row["private"]), time)
+
+    def _message(self, row: sqlite3.Row) -> Message:
+        time = datetime.fromtimestamp(row["time"], self._zone)
+        return Message(
+            row["chat"], row["id"], row["role"], row["name"], row["content"], time, row["position"]
+        )
+
+
+def _id(chat: object) -> str:
+    return parse_label(chat, "chat") or ""

@@ -1,0 +1,38 @@
+"""What the chat store hands out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+ROLES = ("user", "assistant", "system", "tool")
+
+
+@dataclass(frozen=True)
+class Chat:
+    id: str
+    title: str  # empty unless its file gave one
+    interface: str  # 'record', or the format that it was read from
+    private: bool
+    last_time: datetime
+
+
+@dataclass(frozen=True)
+class Message:
+    chat: str
+    id: str
+    role: str  # one of ROLES
+    name: str | None
+    content: str
+    time: datetime  # in the user's zone
+    position: int | None = None  # None while archived or private
+
+
+@dataclass(frozen=True)
+class Imported:
+    path: Path
+    chats: list[str]  # all chats in the file, new or not, except those wholly forgotten
+    added: int
+    known: int  # messages that were stored already, or forgotten
+    warnings: list[str]
