@@ -98,7 +98,7 @@ def open_agent(
     with Worker(
         seconds=LOAD_SECONDS,
         memory_mb=AgentLimits.memory_mb,
-        functions=functions,
+        timed_functions=functions,
         zone=zone,
         clock=clock,
         on_print=on_print,

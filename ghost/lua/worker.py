@@ -39,8 +39,9 @@ class Worker:
 
     A host function that raises Refusal gives the script an error that it may catch. Any other
     exception unwinds the script, whatever it does, and comes out of `call`; the worker stays
-    usable. `seconds` bounds the total time spent in Lua, apart from host functions. Past that or
-    `memory_mb` the process is killed, and this and every later use raise LimitError.
+    usable. `seconds` bounds the total time spent in Lua and in `timed_functions`, but not in other
+    host functions. Past that or `memory_mb` the process is killed, and this and every later use
+    raise LimitError.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Worker:
         memory_mb: int = 128,
         seconds: float,
         functions: Mapping[str, HostFunction] = _NOTHING,
+        timed_functions: Mapping[str, HostFunction] = _NOTHING,
         globals: Mapping[str, Json] = _NOTHING,
         zone: ZoneInfo,
         clock: Clock,
@@ -57,6 +59,7 @@ class Worker:
         dates = Dates(zone, clock)
         # These stand in for parts of Lua, so their time is the script's.
         self._builtins: dict[str, HostFunction] = {
+            **timed_functions,
             "json.decode": values.decode_json,
             "os.date": dates.date,
             "os.time": dates.time,
@@ -73,7 +76,7 @@ class Worker:
             "print_line_bytes": MAX_PRINT_LINE_BYTES,
             "print_bytes": MAX_PRINT_BYTES,
         }
-        self._setup = (limits, list(functions), globals)
+        self._setup = (limits, [*functions, *timed_functions], globals)
         self._first_limits = (seconds, memory_mb)
         self._script: Path | None = None
         self._depth = 0

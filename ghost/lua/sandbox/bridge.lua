@@ -166,7 +166,7 @@ function commands.object(object, method_names)
   for _, name in ipairs(method_names) do
     methods[name] = function(self, ...)
       if not rawequal(self, object) then
-        errors.raise("'" .. name .. "' is a method: call it with a colon, as in ctx:" .. name .. "(...)")
+        errors.raise(name .. " is a method: call it with a colon, as in ctx:" .. name .. "(...)")
       end
       return (call_host(number, name, ...))
     end

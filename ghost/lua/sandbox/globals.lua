@@ -40,7 +40,9 @@ local function add_protected_calls(env, errors, bridge)
     close = function(...) return checked(close(...)) end,
     yield = function(...)
       -- A handler that yielded to the coroutine around ctx:call_tool would leave the host waiting.
-      if running() == bridge.thread then errors.raise("attempt to yield from outside a coroutine") end
+      if running() == bridge.thread then
+        errors.raise("attempt to yield from outside a coroutine")
+      end
       return yield(...)
     end,
   }
