@@ -38,12 +38,16 @@ _KEY_BLOCK = (
     r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)++)"  # pasted without its end
 )
 
-_PASSWORD = r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd|pass)|senha|contraseña|mot de passe"
+_PASSWORD = (
+    r"pass(?:word|wd|phrase|code|wort)|senha|contraseña|mot de passe"
+    r"|(?<![a-z])(?:pwd|pass(?=[=\"']|: ?[\"']))|(?<=_)pass"  # not a boarding pass
+)
 _TOKEN = r"secret|token|(?:api|access|secret|private|account|auth|signing|encryption)[ _-]?key"
-_NAME = rf"(?:(?P<password>{_PASSWORD})|{_TOKEN}|(?-i:_KEY)(?:_BASE)?)"
+# The look-ahead at first letters spares most characters the list of names.
+_NAME = rf"(?=[pscmtae_])(?:(?P<password>{_PASSWORD})|{_TOKEN}|(?-i:_KEY)(?:_BASE)?)"
 _BARE = r"""[^\s"'`\\]"""
 _VALUE = (
-    r"""(?:(?P<quote>\\?["'`]|[“‘])(?P<quoted>[^\n]{1,1024}?)(?:(?<!\\)(?P=quote)|[”’])"""
+    r"""(?:(?P<quote>\\?["'`]|[“‘])(?P<quoted>[^\n]{0,1024}?)(?:(?<!\\)(?P=quote)|[”’])"""
     rf"""|["']?(?P<value>(?![=>]){_BARE}{{1,256}}+))"""
 )
 _ASSIGNMENT = (
@@ -72,7 +76,7 @@ _PROSE = (
     r"|shown|stolen|forgotten|written|broken|safe|(?:in)?secure|fine|good|bad|ok|okay|right|old"
     r"|new|easy|hard|simple|complex|different|private|public|unique|random|important|necessary"
     r"|mandatory|present|ready|sensitive|case-sensitive|below|above|something|one|get|use|log"
-    r"|login|access|continue|unlock|work|me|you|them|him|us|default|enough|up|out)$"
+    r"|login|access|continue|unlock|work|me|you|them|him|us|default|enough|up|out|value|input|pw)$"
 )
 
 
@@ -108,7 +112,7 @@ def _mask_once(text: str) -> str:
     for cues, pattern, replace in _RULES:
         if any(cue in lowered for cue in cues):
             text = re.sub(pattern, replace, text)
-    if any(cue in lowered for cue in _NAME_CUES):
+    if any(cue in lowered for cue in _NAME_CUES) and re.search(f"(?i){_NAME}", text):
         for pattern in (_ASSIGNMENT, _OPTION, _SENTENCE):
             text = _mask_named(pattern, text)
     return text
@@ -192,10 +196,12 @@ def _bare_size(match: re.Match[str], password: bool, shell: bool) -> int:
     if value.startswith(MARKER) or re.match(_PLACEHOLDER, value[:256]):
         return 0
     value = value.rstrip(".,;:)]}?。")
-    code = re.match(_CODE, value[:256]) and not (shell and _is_random(value))
+    code = re.match(_CODE, value[:256]) and not (shell and re.search(r"\d", value))
     if code or len(value) < 3 or not _is_literal(value, password or shell):
         return 0
-    if shell or not password:
+    if not password:
+        return 0 if value.isdigit() and len(value) < 8 else len(value)
+    if shell:
         return len(value)
     if not re.fullmatch(r"[^\W\d]+(?:[-/][^\W\d]+)*!?", value):
         counted = re.match(r" (?:char|digit|letter|byte|bit|day|month|year)", _after(match, value))
@@ -218,7 +224,9 @@ def _word_size(match: re.Match[str], word: str) -> int:
         if variable or re.match(_PROSE, word):
             return 0
         return len(word) if match["sign"] in ("=", " ") or not re.match(r" +\S", after) else 0
-    clause = re.split(r"[.,;:!?)\n]| (?:and|but|so|if|for|on|now|by|-|—) ", f"{after} ")[0].rstrip()
+    clause = re.split(r"[.,;:!?)\n]| (?:and|but|so|if|for|on|now|by|please|btw|-|—) ", f"{after} ")[
+        0
+    ].rstrip()
     words = [word, *clause.split()]
     prose = [each for each in words if re.match(_PROSE, each)]
     if len(words) == 1:
@@ -232,7 +240,11 @@ _NAME_CUES = ("pass", "pwd", "senha", "contraseña", "secret", "token", "key")
 # Cues (in lower case) of which a text must hold one, the pattern, and what replaces a match.
 _RULES: list[tuple[tuple[str, ...], str, Callable[[re.Match[str]], str]]] = [
     (("private key",), _KEY_BLOCK, _whole),
-    (("eyj",), r"(?a)eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+", _whole),
+    (
+        ("eyj",),
+        r"(?a)eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ)|(?<=%20eyJ)|(?<=%3DeyJ))[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+",
+        _whole,
+    ),
     (("-", "_", ".", "akia", "asia", "aiza", "dapi", "atatt"), _VENDOR_KEY, _vendor_key),
     ((":aa",), r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}+", _whole),  # Telegram
     (
@@ -243,7 +255,11 @@ _RULES: list[tuple[tuple[str, ...], str, Callable[[re.Match[str]], str]]] = [
     # The password ends at the last @ before the path, since people leave theirs unescaped.
     (("://",), r"://[^\s:/@]{0,256}+:(?!\d+[/?])(?P<value>[^\s/]{1,256})@", _unless_placeholder),
     (("://",), r"://[^\s:/@]{0,256}+:(?!\d+[/?])(?P<value>[^\s@]{1,256}+)@", _unless_placeholder),
-    (("curl",), r"(?: -u| --user)[ =][\"']?[^\s:]{1,64}+:(?P<value>[^\s\"']++)", _if_token),
+    (
+        ("curl",),
+        r"curl .{0,400}?(?:-u|--user)[ =][^\s:]{1,64}+:(?P<value>[^\s\"']++)",
+        _unless_placeholder,
+    ),
     (
         ("authorization",),
         r"(?ai)authorization\W{1,8}(?:bearer|basic|token) +(?P<value>[\w.~+/-]{7,}[\w+/]=*)",

@@ -82,7 +82,7 @@ class Source:
                 continue
             if not started and not re.match(r"\s*[\[{]", text):
                 _check(text)
-                raise InputError("not a known chat format.")
+                raise InputError("not a known chat format: this line is not JSON.")
             try:
                 value = _decode(text, cut_ok=not text.endswith("\n"))
             except json.JSONDecodeError as error:
