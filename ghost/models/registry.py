@@ -12,6 +12,8 @@ from ghost.base.workspace import Workspace
 from ghost.models.types import Model
 
 DEFAULT = "default"
+# Reading a full window takes several minutes on a small processor.
+_EMBEDDED_SETTINGS = ModelConfig(provider="local", timeout_seconds=1800)
 
 
 @runtime_checkable
@@ -29,7 +31,7 @@ class Models:
         self._config = config
         self._workspace = workspace
         self._notify = notify
-        self._settings = {EMBEDDED: ModelConfig(provider="local"), **config.models}
+        self._settings = {EMBEDDED: _EMBEDDED_SETTINGS, **config.models}
         self._added: dict[str, Model] = {}
         self._built: dict[str, Model] = {}
         self._lock = threading.Lock()

@@ -49,6 +49,7 @@ class Reply:
     tokens_cached: int = 0
     truncated: bool = False  # stopped at max_tokens
     opaque: Any = field(default=None, repr=False)
+    waited_seconds: float = 0  # queueing for, fetching and loading the embedded model
 
 
 class Model(Protocol):

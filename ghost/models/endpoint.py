@@ -1,0 +1,270 @@
+"""JSON over HTTP to a model's server, and every way that it fails put into words."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import math
+import os
+import re
+import threading
+import time
+from email.utils import mktime_tz, parsedate_tz
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ghost.base.errors import ConfigError, GhostError, LimitError, ProviderError, RunError
+from ghost.base.text import one_line
+
+if TYPE_CHECKING:
+    import httpx
+
+MAX_REPLY_BYTES = 32 * 2**20
+PAUSES_SECONDS = (0.25, 1.0)  # before the second and third try; the scheduler does the long waits
+_LONGEST_PAUSE_SECONDS = 2
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum model length"
+    r"|request_too_large",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](quota|credit|balance)|credit balance|billing_error|API usage limits",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[ _](x-)?api[ _-]key|api key not", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"model_not_found|not a valid model|(invalid|unknown) model|model\W+\S+ (not found|does not "
+    r"exist)|does not support tools|tool choice requires|requires --jinja",
+    re.IGNORECASE,
+)
+_STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401}
+
+
+class Rejected(RunError):
+    """The server will not take this request as it stands. `detail` is its own reason."""
+
+    def __init__(self, message: str, detail: str) -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class NotFound(ProviderError):
+    """The server knows no such model or path."""
+
+
+class TimedOut(ProviderError):
+    """The answer did not come in time. It may have been paid for, so it is not asked again."""
+
+
+class Passing(ProviderError):
+    """A fault that may be gone in a moment."""
+
+
+class Unreachable(Passing):
+    """The connection failed or broke."""
+
+
+def is_loopback(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def new_client(url: str, **options: Any) -> httpx.Client:
+    """A client for `url`. Loopback traffic never goes through the environment's proxy."""
+    import httpx
+
+    if is_loopback(url):
+        secure = url.lower().startswith("https")
+        options |= {"trust_env": False, "verify": secure and httpx.create_ssl_context()}
+    try:
+        return httpx.Client(limits=httpx.Limits(max_keepalive_connections=64), **options)
+    except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        raise ProviderError(
+            f"The proxy or certificate settings cannot be used ({type(error).__name__}). "
+            "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; SOCKS needs `pip install socksio`."
+        ) from error
+
+
+def retry_after(headers: httpx.Headers) -> float | None:
+    value = headers.get("retry-after", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        date = parsedate_tz(value)
+        if date is None or date[0] > 9999:
+            return None
+        seconds = mktime_tz(date) - time.time()
+    return max(seconds, 0) if math.isfinite(seconds) else None
+
+
+class Endpoint:
+    """One server. Any number of threads may call it at once."""
+
+    def __init__(self, alias: str, url: str, *, key_env: str = "", key: str = "") -> None:
+        try:
+            parts = urlsplit(url)
+            self.port = parts.port
+        except ValueError:
+            raise ConfigError(f"models.{alias}.base_url has a bad host or port.") from None
+        # Without the user, password and query, any of which may hold a secret.
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self.subject = f"The model '{alias}' at {self.address}"
+        self._alias = alias
+        self._parts = parts
+        self._key_env = key_env
+        self._key = key
+        self._client: httpx.Client | None = None
+        self._lock = threading.Lock()
+
+    def key(self) -> str:
+        if not self._key_env:
+            return self._key
+        setting = f"models.{self._alias}.api_key_env"
+        # A key pasted in the place of its variable's name must not be printed.
+        if not re.fullmatch(r"[A-Z_][A-Z\d_]*|[A-Za-z_]{1,30}", self._key_env):
+            variable = f"The variable named in {setting} (which takes a name, not the key)"
+        else:
+            variable = f"The variable {self._key_env}, named in {setting},"
+        key = os.environ.get(self._key_env, "").strip()
+        if not re.fullmatch(r"[!-~]+", key):
+            state = "holds characters that no key has" if key else "is not set"
+            raise ProviderError(f"{variable} {state}. Set it to your API key.")
+        return key
+
+    def headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if (key := self.key()) else {}
+
+    def call(self, path: str, body: Any, deadline: float) -> dict[str, Any]:
+        """POST `body`, or GET if it is None. `deadline` is a time on the monotonic clock."""
+        for pause in PAUSES_SECONDS:
+            try:
+                return self.call_once(path, body, deadline)
+            except Passing as error:
+                pause = max(pause, error.retry_after_seconds or 0)
+                if pause > min(_LONGEST_PAUSE_SECONDS, deadline - time.monotonic()):
+                    raise
+                time.sleep(pause)
+        return self.call_once(path, body, deadline)
+
+    def call_once(self, path: str, body: Any, deadline: float) -> dict[str, Any]:
+        response, content = self._exchange(path, body, deadline)
+        try:
+            answer = json.loads(content)
+        except (ValueError, RecursionError):
+            answer = None
+        if response.is_success and isinstance(answer, dict) and not answer.get("error"):
+            return answer
+        text = content[:2000].decode(errors="replace")
+        raise self.failure(response.status_code, answer or text, retry_after(response.headers))
+
+    def close(self) -> None:
+        with self._lock:
+            client, self._client = self._client, None
+        if client:
+            client.close()
+
+    def _exchange(self, path: str, body: Any, deadline: float) -> tuple[httpx.Response, bytes]:
+        import httpx
+
+        path, _, query = path.partition("?")
+        parts = self._parts
+        url = parts._replace(path=parts.path + path, query=query or parts.query).geturl()
+        headers = {"content-type": "application/json", **self.headers()}
+        # A lone surrogate from a chat export becomes "?": servers refuse it in any spelling.
+        sent = body is not None and json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        with self._lock:
+            client = self._client = self._client or new_client(url)
+        left = max(deadline - time.monotonic(), 0.001)
+        late = TimedOut(
+            f"{self.subject} did not answer within {left:.0f} seconds. "
+            f"If it is only slow, raise models.{self._alias}.timeout_seconds."
+        )
+        content = bytearray()
+        try:
+            with client.stream(
+                "POST" if sent else "GET",
+                url,
+                content=sent or None,
+                headers=headers,
+                timeout=httpx.Timeout(left, connect=min(left, 10)),
+            ) as response:
+                # Some servers trickle blank lines, which would keep a read timeout from firing.
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if time.monotonic() > deadline:
+                        raise late
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise self.failure(200, f"more than {MAX_REPLY_BYTES // 2**20} MB")
+        except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
+            raise late from error
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            kind = ProviderError if isinstance(error, httpx.ConnectTimeout) else Unreachable
+            raise kind(
+                f"{self.subject} cannot be reached ({self._quote(str(error)) or 'no answer'}). "
+                f"Check that the server is running, and models.{self._alias}.base_url."
+            ) from error
+        return response, bytes(content)
+
+    def failure(self, status: int, answer: Any, wait: float | None = None) -> GhostError:
+        """The error to raise for an answer that is not a model's reply."""
+        if isinstance(answer, list) and answer:
+            answer = answer[0]
+        error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
+        whole = error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+        fields = error if isinstance(error, dict) else {}
+        said = self._quote(str(fields.get("message") or whole))
+        if status < 300:  # gateways send their 200 before they know the outcome
+            code = str(fields.get("code"))
+            named = _STATUS_OF_TYPE.get(str(fields.get("type")), status)
+            status = int(code) if re.fullmatch(r"[45]\d\d", code) else named
+        table, why = f"models.{self._alias}", f"(HTTP {status}{said and ': '}{said})"
+
+        if status == 401 or (status in (400, 403) and _BAD_KEY.search(whole)):
+            # The server's own words are left out, as they often quote part of the key.
+            fix = (
+                f"Check the variable {self._key_env}."
+                if self._key_env
+                else f"Set {table}.api_key_env to the name of a variable that holds it."
+            )
+            return ProviderError(f"{self.subject} needs a valid API key (HTTP {status}). {fix}")
+        if status == 402 or _NO_CREDIT.search(whole):
+            return ProviderError(
+                f"{self.subject} has no credit left {why}. Add credit, or choose another model.",
+                retry_after_seconds=wait,
+            )
+        if status == 413 or (status in (200, 400, 422, 500) and _OVERFLOW.search(whole)):
+            return LimitError(
+                "context",
+                f"{self.subject} found the request too long {why}. "
+                f"Set {table}.context_window to the server's real window.",
+            )
+        if status in (408, 409, 429) or status >= 500:
+            state = "is limiting requests" if status == 429 else "is not working now"
+            return Passing(
+                f"{self.subject} {state} {why}. Try again later.", retry_after_seconds=wait
+            )
+        if status == 404 or _NO_MODEL.search(whole):
+            return NotFound(
+                f"{self.subject} is not available {why}. Check {table}.model and base_url."
+            )
+        if status in (400, 422) or (status == 403 and "flagged" in whole):
+            return Rejected(f"{self.subject} refused the request {why}.", self._hide_key(whole))
+        return ProviderError(
+            f"{self.subject} gave no usable answer {why}. "
+            f"Check {table}.base_url and provider, and your account.",
+            retry_after_seconds=wait,
+        )
+
+    def _hide_key(self, text: str) -> str:
+        key = os.environ.get(self._key_env, "").strip() if self._key_env else self._key
+        for secret in (key, self._parts.password, self._parts.query):
+            text = text.replace(secret, "[key]") if secret else text
+        return text
+
+    def _quote(self, text: str) -> str:
+        line = one_line(self._hide_key(text))[:240]
+        return "".join(filter(str.isprintable, line)).rstrip(".")

@@ -1,0 +1,143 @@
+"""Downloads from the Hugging Face hub that pick up where they stopped.
+
+The hub's own client throws a partial file away when its process ends, and these files are
+gigabytes. No token or identifier is sent.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from ghost.base.errors import ProviderError
+from ghost.models.endpoint import PAUSES_SECONDS, new_client
+
+OTHER_WAYS = "or name another model in the config (see docs/models.md)"
+
+
+class Withheld(ProviderError):
+    """The hub answered, and will not serve this file."""
+
+
+@dataclass(frozen=True)
+class HubFile:
+    url: str
+    name: str
+    size: int
+    etag: str  # for a large file, its SHA-256
+
+    def partial(self, folder: Path) -> Path:
+        # Named for its version, so that two versions are never joined into one file.
+        return folder / f"{self.name}.{hashlib.sha256(self.etag.encode()).hexdigest()[:12]}.part"
+
+    def missing_bytes(self, folder: Path) -> int:
+        if (folder / self.name).exists():
+            return 0
+        partial = self.partial(folder)
+        return max(self.size - (partial.stat().st_size if partial.exists() else 0), 0)
+
+
+def address() -> str:
+    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+
+
+def host() -> str:
+    return httpx.URL(address()).host
+
+
+def _client() -> httpx.Client:
+    # A mirror may need minutes to fetch a file that it has not served before.
+    timeout = httpx.Timeout(300, connect=15)
+    return new_client(address(), timeout=timeout, headers={"accept-encoding": "identity"})
+
+
+def _stopped(reason: object) -> ProviderError:
+    return ProviderError(
+        f"Cannot download the embedded model from {host()} ({reason}). Check the network and "
+        f"run again, which resumes the download, {OTHER_WAYS}."
+    )
+
+
+def look_up(repository: str, name: str) -> HubFile:
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
+        raise ProviderError(
+            "The embedded model is not downloaded yet, and HF_HUB_OFFLINE is set. "
+            f"Unset it for one run, {OTHER_WAYS}."
+        )
+    url = f"{address()}/{repository}/resolve/main/{name}"
+    try:
+        with _client() as client:
+            response = client.head(url, follow_redirects=True)
+    except httpx.HTTPError as error:
+        raise _stopped(error) from error
+    if response.status_code in (401, 403, 404):
+        raise Withheld(
+            f"{host()} does not serve {repository} (HTTP {response.status_code}). "
+            f"Set HF_ENDPOINT to a hub that does, {OTHER_WAYS}."
+        )
+    size = response.headers.get("content-length", "")
+    if not response.is_success or not size.isdecimal():
+        raise _stopped(f"HTTP {response.status_code}, no file")
+    # The hub states the checksum as it redirects; the storage behind it has tags of its own.
+    linked = [r.headers.get("x-linked-etag") for r in (*response.history, response)]
+    etag = next(filter(None, linked), response.headers.get("etag", ""))
+    return HubFile(url, name, int(size), etag.removeprefix("W/").strip('"'))
+
+
+def download(file: HubFile, folder: Path, progress: Callable[[int], None]) -> None:
+    """Put `file` in `folder`, whole or not at all. `progress` gets the count of new bytes."""
+    target, partial = folder / file.name, file.partial(folder)
+    if target.exists():
+        return
+    for other in folder.glob(f"{file.name}.*.part"):
+        if other != partial:
+            other.unlink()
+    partial.touch()
+    pauses = iter(PAUSES_SECONDS)
+    while (start := partial.stat().st_size) < file.size:
+        reason: object = "the file ended early"
+        try:
+            _append(file, partial, start, progress)
+        except httpx.HTTPStatusError as error:
+            reason = f"HTTP {error.response.status_code}"
+        except httpx.HTTPError as error:
+            reason = error
+        if partial.stat().st_size <= start:  # only a try that brought nothing counts as failed
+            if (pause := next(pauses, None)) is None:
+                raise _stopped(reason)
+            time.sleep(pause)
+    with partial.open("rb") as stream:
+        intact = partial.stat().st_size == file.size and (
+            not re.fullmatch(r"[0-9a-f]{64}", file.etag)
+            or hashlib.file_digest(stream, "sha256").hexdigest() == file.etag
+        )
+        os.fsync(stream.fileno())
+    if not intact:
+        partial.unlink()
+        raise ProviderError(f"{file.name} arrived damaged and was deleted. Run again to fetch it.")
+    partial.replace(target)
+
+
+def _append(file: HubFile, partial: Path, start: int, progress: Callable[[int], None]) -> None:
+    headers = {"range": f"bytes={start}-"} if start else {}
+    with (
+        _client() as client,
+        client.stream("GET", file.url, headers=headers, follow_redirects=True) as response,
+    ):
+        response.raise_for_status()
+        resumed = response.status_code == 206
+        if not resumed:
+            progress(-start)
+        with partial.open("ab" if resumed else "wb") as stream:
+            for chunk in response.iter_bytes():
+                stream.write(chunk)
+                progress(len(chunk))
+                if stream.tell() > file.size:
+                    return

@@ -1,0 +1,82 @@
+"""The process that holds llama.cpp. It is run as a script and imports nothing of Ghost's.
+
+It reads its settings as one line of JSON, starts the server, writes its address and key to a
+file that it keeps locked, prints a line, and lives until its parent ends.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import secrets
+import select
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+
+def _end_with_parent(parent: int) -> None:
+    # The pipe alone is not enough: a fork of the parent keeps it open.
+    while os.getppid() == parent and not select.select([sys.stdin], [], [], 1)[0]:
+        pass
+    os._exit(0)
+
+
+def _threads(default: int) -> int:
+    # More threads than this process may run at once slow llama.cpp down many times over.
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        allowed = min(allowed, max(int(quota) // int(period), 1))
+    except (OSError, ValueError):
+        pass
+    return allowed if allowed <= 4 else default
+
+
+def _start(settings: dict[str, Any], key: str) -> Any:
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = settings["model"]
+    params.chat_template = settings["template"]
+    params.n_ctx = settings["context_window"]
+    params.slot_save_path = settings["prefixes"] + os.sep
+    params.hostnames = ["127.0.0.1"]
+    params.api_keys = [key]
+    params.ui = False
+    params.offline = True
+    params.warmup = False
+    params.fit_params = False
+    params.verbosity = 1  # errors only: other levels can quote the prompt
+    params.n_parallel = 1
+    params.n_batch = params.n_ubatch = 256  # a cancelled call stops between batches
+    params.cache_ram_mib = 256
+    # Weights are rearranged for the processor as they load; a mapped file would count twice.
+    params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    threads = _threads(params.cpuparams.n_threads)
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    return xllamacpp.Server(params)
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.readline())
+    watcher = threading.Thread(target=_end_with_parent, args=[settings["parent"]], daemon=True)
+    watcher.start()
+    ready = os.dup(1)
+    os.dup2(2, 1)
+    os.umask(0o077)
+    with Path(settings["card"]).open("a") as card:
+        fcntl.flock(card, fcntl.LOCK_EX)
+        card.truncate(0)
+        key = secrets.token_urlsafe(32)
+        server = _start(settings, key)
+        json.dump({"url": server.listening_address, "key": key}, card)
+        card.flush()
+        os.write(ready, b"\n")
+        watcher.join()
+
+
+if __name__ == "__main__":
+    main()

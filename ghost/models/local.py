@@ -1,0 +1,231 @@
+"""The embedded model: a GGUF file that llama.cpp runs on this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import importlib.util
+import json
+import re
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ghost.base.config import ModelConfig
+from ghost.base.errors import LimitError, ProviderError
+from ghost.models import locks, schemas, weights
+from ghost.models.endpoint import Endpoint, Passing, Rejected, TimedOut, Unreachable
+from ghost.models.llama import Server
+from ghost.models.openai import chat_body, chat_reply, without_thinking
+from ghost.models.remote import deadline_of, tokens
+from ghost.models.types import Reply, Request, Turn
+
+SAVED_PREFIX_BYTES = 512 * 2**20  # about 7,000 tokens of the embedded model
+_SHORTEST_PREFIX = 200  # characters; a shorter one is read again in about a second
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
+
+
+class LocalModel:
+    def __init__(
+        self,
+        alias: str,
+        settings: ModelConfig,
+        relative_to: Path,
+        state: Path,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._file = relative_to / Path(settings.model).expanduser() if settings.model else None
+        self.name = self._file.stem if self._file else weights.NAME
+        self.small = settings.small is not False
+        self.context_window = settings.context_window or 8192
+        self.metered = bool(settings.metered)
+        self.embedded = True
+        self._alias = alias
+        self._timeout_seconds = settings.timeout_seconds
+        self._folder = state / "model"
+        self._notify = notify
+        self._server: Server | None = None
+        self._prefix = ""  # the saved prefix that the server's memory starts with
+        self._turn = threading.Lock()
+        self._count = threading.Lock()
+        self._callers = 0
+        self._releases = 0
+        self._told_of_wait = False
+
+    def complete(self, request: Request) -> Reply:
+        arrived, releases = time.monotonic(), self._releases
+        with self._count:
+            self._callers += 1
+        try:
+            with self._turn:
+                self._check_wanted(releases)
+                server = self._server = self._server or self._new_server()
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with locks.held(self._folder / "call.lock", self._tell_of_wait):
+                    try:
+                        return self._call(server, request, arrived, releases)
+                    except Unreachable:
+                        # The process that had loaded the model may have ended during the call.
+                        time.sleep(0.2)
+                        return self._call(server, request, arrived, releases)
+        except Unreachable as error:
+            raise ProviderError(
+                "The embedded model stopped during a call. Check that 3 GB of memory is free; "
+                f"its log is in {self._folder}."
+            ) from error
+        except OSError as error:
+            raise ProviderError(f"Cannot run the embedded model: {error}.") from error
+        finally:
+            with self._count:
+                self._callers -= 1
+
+    def release(self) -> None:
+        """Calls that are running or waiting end with a ProviderError."""
+        self._releases += 1
+        server, self._server, self._prefix = self._server, None, ""
+        if server:
+            server.stop()
+
+    def release_if_idle(self) -> None:
+        with self._count:
+            if self._server and not self._callers and not locks.is_held(self._folder / "call.lock"):
+                self.release()
+
+    def check(self) -> str:
+        if importlib.util.find_spec("xllamacpp") is None:
+            raise ProviderError("llama.cpp is not installed. Run `pip install xllamacpp`.")
+        file = self._file or weights.installed()
+        if file is None:
+            return f"{self.name}, embedded; its first use downloads 1.9 GB to {weights.folder()}"
+        self._check_file(file)
+        return f"{self.name}, embedded: {file} ({weights.size(file.stat().st_size)})"
+
+    def _check_file(self, file: Path) -> None:
+        fix = f"Check models.{self._alias}.model." if self._file else "Delete it to fetch it again."
+        try:
+            with file.open("rb") as stream:
+                if stream.read(4) != b"GGUF":
+                    raise ProviderError(f"{file} is not a GGUF file. {fix}")
+        except OSError as error:
+            raise ProviderError(f"Cannot read the model {file}: {error.strerror}. {fix}") from error
+
+    def _check_wanted(self, releases: int) -> None:
+        if releases != self._releases:
+            raise ProviderError("The embedded model was closed before it answered.")
+
+    def _tell_of_wait(self) -> None:
+        if not self._told_of_wait:
+            self._told_of_wait = True
+            self._notify("Waiting for the embedded model, which another Ghost process is using.")
+
+    def _new_server(self) -> Server:
+        file = self._file or weights.fetch(self._notify)
+        self._check_file(file)
+        template = "" if self._file else Path(__file__).with_name("smollm3.jinja").read_text()
+        return Server(self._alias, file, template, self.context_window, self._folder)
+
+    def _call(self, server: Server, request: Request, arrived: float, releases: int) -> Reply:
+        self._check_wanted(releases)
+        endpoint = server.connect()
+        if releases != self._releases:  # closed while it loaded
+            server.stop()
+            self._check_wanted(releases)
+        waited = time.monotonic() - arrived
+        deadline = deadline_of(request, self._timeout_seconds)
+        body = {**_as_plain_text(chat_body(request)), **_NO_THINKING}
+        try:
+            if request.tools:
+                self._prefix = ""
+                body |= {"temperature": 0, "max_tokens": request.max_tokens}
+                reply = chat_reply(endpoint.call_once("/v1/chat/completions", body, deadline))
+            else:
+                reply = self._answer(endpoint, server.identity, request, body, deadline)
+        except TimedOut as error:
+            # Not the provider's fault: the same request would take as long again.
+            seconds = deadline - arrived - waited
+            raise LimitError(
+                "seconds",
+                f"The embedded model did not finish within {seconds:.0f} seconds. "
+                "Shorten the prompt, or raise the time limit.",
+            ) from error
+        except LimitError as error:
+            raise LimitError(
+                "context",
+                f"The prompt is longer than the embedded model's {self.context_window:,} tokens. "
+                f"Shorten it, or raise models.{self._alias}.context_window.",
+            ) from error
+        return dataclasses.replace(reply, waited_seconds=waited)
+
+    def _answer(
+        self, endpoint: Endpoint, identity: str, request: Request, body: Any, deadline: float
+    ) -> Reply:
+        prompt: str = endpoint.call_once("/apply-template", body, deadline)["prompt"]
+        options: dict[str, Any] = {"temperature": 0, "n_predict": request.max_tokens}
+        primed = 0
+        if request.schema is None:
+            self._prefix = ""
+        else:
+            options["grammar"] = _grammar(request.schema, request.turns)
+            tail = body["messages"][-1]["content"].strip()
+            prefix = prompt[: max(prompt.rfind(tail), 0)]
+            primed = self._recall(endpoint, identity, prefix, deadline)
+        answer = endpoint.call_once("/completion", {"prompt": prompt, **options}, deadline)
+        return Reply(
+            text=without_thinking(answer["content"]),
+            tokens_in=tokens(answer, "tokens_evaluated"),
+            tokens_out=tokens(answer, "tokens_predicted"),
+            tokens_cached=max(tokens(answer.get("timings"), "cache_n") - primed, 0),
+            truncated=answer.get("stop_type") == "limit",
+        )
+
+    def _recall(self, endpoint: Endpoint, identity: str, prefix: str, deadline: float) -> int:
+        """Put the model in its state after reading `prefix`. Returns the tokens read to do so.
+
+        Reading is the slow part, and scripts ask the same few questions again and again. The
+        state is kept on disk, so that it outlives the process and the freeing of the model.
+        """
+        name = hashlib.sha256(f"{identity}{prefix}".encode(errors="replace")).hexdigest()[:24]
+        if name == self._prefix or len(prefix) < _SHORTEST_PREFIX:
+            return 0
+        self._prefix, file = name, self._folder / f"{name}.prefix"
+        if file.exists():
+            try:
+                endpoint.call_once("/slots/0?action=restore", {"filename": file.name}, deadline)
+                file.touch()
+                return 0
+            except Rejected:  # damaged, or from another version of llama.cpp
+                file.unlink()
+        answer = endpoint.call_once("/completion", {"prompt": prefix, "n_predict": 0}, deadline)
+        partial = self._folder / "prefix.part"
+        with contextlib.suppress(Rejected, Passing, OSError):  # a full disk only costs speed
+            endpoint.call_once("/slots/0?action=save", {"filename": partial.name}, deadline)
+            partial.replace(file)
+        partial.unlink(missing_ok=True)
+        kept = 0
+        for saved in sorted(self._folder.glob("*.prefix"), key=lambda p: -p.stat().st_mtime_ns):
+            kept += saved.stat().st_size
+            if kept > SAVED_PREFIX_BYTES:
+                saved.unlink()
+        return tokens(answer.get("timings"), "prompt_n")
+
+
+def _grammar(schema: dict[str, Any], turns: tuple[Turn, ...]) -> str:
+    """JSON on one line, as each token costs time; spaced only if the examples are."""
+    space = " " * any('": ' in turn.content for turn in turns if turn.role == "assistant")
+    layout = {
+        "whitespace_flexible": False,
+        "item_separator": f",{space}",
+        "key_separator": f":{space}",
+        "lenient": True,  # keywords that it cannot enforce are left to the caller's validation
+    }
+    guided = {**schemas.closed(schema), "x-guidance": layout}
+    return f"%llguidance {{}}\nstart: %json {json.dumps(guided)}"
+
+
+def _as_plain_text(body: dict[str, Any]) -> dict[str, Any]:
+    """Break up text such as <|im_end|>, which llama.cpp would read as the end of a turn."""
+    return dict(json.loads(_CONTROL_TOKEN.sub("<\u200b", json.dumps(body, ensure_ascii=False))))

@@ -1,0 +1,174 @@
+"""OpenAI's chat completions, which Ollama, llama.cpp, vLLM and OpenRouter also speak."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from ghost.base.config import ModelConfig
+from ghost.base.errors import ProviderError, RunError, suggest
+from ghost.models import schemas
+from ghost.models.endpoint import Endpoint, NotFound
+from ghost.models.remote import CHECK_SECONDS, RemoteModel, arguments_object, read_calls, tokens
+from ghost.models.types import Reply, Request, Turn
+
+_OLLAMA_PORT = 11434
+# Some templates open the block in the prompt, so that the reply holds only its end.
+_THINKING = re.compile(
+    r"\s*<think>.*?(?:</think>\s*|\Z)|(?:(?!<think>).)*?^</think>$\s*", re.DOTALL | re.MULTILINE
+)
+
+
+class OpenAIModel(RemoteModel):
+    path = "/chat/completions"
+
+    def __init__(self, alias: str, settings: ModelConfig) -> None:
+        url, mark, query = (settings.base_url or "https://api.openai.com").partition("?")
+        url = url.strip().rstrip("/").removesuffix(self.path)
+        url += "/v1" if url.count("/") == 2 else ""
+        endpoint = Endpoint(alias, url + mark + query, key_env=settings.api_key_env)
+        official = urlsplit(url).hostname == "api.openai.com"
+        # Ollama cuts a prompt that is too long without a word, so assume its smallest default.
+        window = 128_000 if official else 4096 if endpoint.port == _OLLAMA_PORT else 32_768
+        super().__init__(settings, endpoint, window)
+        self._alias = alias
+        if official:
+            self._unsupported = frozenset({"max_tokens"})
+
+    def check(self) -> str:
+        described = f"{self.name} at {self._endpoint.address}"
+        try:
+            listed = self._endpoint.call_once("/models", None, time.monotonic() + CHECK_SECONDS)
+        except NotFound:
+            return f"{described} (the server lists no models, so name and path are unchecked)"
+        data = listed.get("data")
+        models = [m for m in data if isinstance(m, dict)] if isinstance(data, list) else []
+        names = {str(model.get("id")).removeprefix("models/") for model in models}
+        spellings = {self.name, f"{self.name}:latest", self.name.rpartition(":")[0]}
+        any_name = any(model.get("owned_by") == "llamacpp" for model in models)
+        if not any_name and not names & spellings:
+            hint = suggest(self.name, names)
+            raise ProviderError(
+                f"{self._endpoint.address} has no model '{self.name}'. "
+                f"Check models.{self._alias}.model. {hint if len(hint) < 300 else ''}".strip()
+            )
+        return described
+
+    def _body(self, request: Request, without: frozenset[str]) -> dict[str, Any]:
+        body = {"model": self.name, **chat_body(request)}
+        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older.
+        limit = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
+        body[limit] = request.max_tokens
+        if request.reasoning_effort and "effort" not in without:
+            body["reasoning_effort"] = request.reasoning_effort
+        if request.schema is not None:
+            schema = schemas.closed(request.schema)
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {
+                    "name": "reply",
+                    "schema": schema,
+                    "strict": schemas.is_strict(schema),
+                },
+            }
+        if self.name.startswith("anthropic/") and "cache_control" not in without:
+            body["cache_control"] = {"type": "ephemeral"}  # OpenRouter caches Claude only if asked
+        return body
+
+    def _blamed(self, detail: str, body: dict[str, Any]) -> str | None:
+        if "max_tokens" in body and re.search("(use|instead).*max_completion_tokens", detail):
+            return "max_tokens"
+        if "reasoning_effort" in body and re.search("reasoning.effort|support thinking", detail):
+            return "effort"
+        if "cache_control" in body and "cache_control" in detail:
+            return "cache_control"
+        if "response_format" in body and re.search("response.format|schema|grammar", detail):
+            return "schema"
+        return None
+
+    def _reply(self, answer: dict[str, Any]) -> Reply:
+        choice = answer["choices"][0]
+        if choice.get("error") or choice.get("finish_reason") == "error":
+            raise self._endpoint.failure(200, {"error": choice.get("error") or "cut short"})
+        if choice.get("finish_reason") == "content_filter" or choice["message"].get("refusal"):
+            raise RunError(f"{self._endpoint.subject} declined to answer. Try another model.")
+        return chat_reply(answer)
+
+
+def chat_body(request: Request) -> dict[str, Any]:
+    system = [{"role": "system", "content": request.system}] if request.system else []
+    body: dict[str, Any] = {"messages": [*system, *map(_message, request.turns)]}
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": {"type": "object", "properties": {}, **tool.parameters},
+                },
+            }
+            for tool in request.tools
+        ]
+    return body
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": turn.role, "content": turn.content}
+    if turn.role == "tool":
+        message["tool_call_id"] = turn.tool_call_id
+    opaque = turn.opaque if isinstance(turn.opaque, dict) else {}
+    if turn.tool_calls:
+        message["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {
+                    "name": call.name,
+                    "arguments": json.dumps(arguments_object(call), ensure_ascii=False),
+                },
+                **opaque.get("calls", {}).get(call.id, {}),
+            }
+            for call in turn.tool_calls
+        ]
+    return {**opaque.get("message", {}), **message}
+
+
+def chat_reply(answer: dict[str, Any]) -> Reply:
+    choice, usage = answer["choices"][0], answer.get("usage") or {}
+    message = choice["message"]
+    text = message.get("content") or ""
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    raw_calls = message.get("tool_calls") or []
+    calls = read_calls(
+        (call.get("id"), call["function"].get("name"), call["function"].get("arguments"))
+        for call in raw_calls
+    )
+    # OpenRouter, DeepSeek and Gemini want their reasoning back beside the calls that it led to.
+    reasoning = {
+        k: message[k] for k in ("reasoning_details", "reasoning_content") if message.get(k)
+    }
+    signed = {
+        call.id: {"extra_content": raw["extra_content"]}
+        for call, raw in zip(calls, raw_calls, strict=True)
+        if raw.get("extra_content")
+    }
+    return Reply(
+        text=without_thinking(text),
+        tool_calls=calls,
+        tokens_in=tokens(usage, "prompt_tokens"),
+        tokens_out=tokens(usage, "completion_tokens"),
+        tokens_cached=tokens(usage.get("prompt_tokens_details"), "cached_tokens"),
+        truncated=choice.get("finish_reason") == "length",
+        opaque={"message": reasoning, "calls": signed} if calls and (reasoning or signed) else None,
+    )
+
+
+def without_thinking(text: str) -> str:
+    """Only a block at the start is the model's thinking: a later one is something it quotes."""
+    match = _THINKING.match(text) if "think>" in text else None
+    return text[match.end() :] if match else text
