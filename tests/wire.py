@@ -10,6 +10,7 @@ and fails the test when the block ends; so does one that comes after the list ha
 
 import json
 import re
+import sys
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -78,6 +79,10 @@ class Loopback:
 
         class Server(ThreadingHTTPServer):
             request_queue_size = 128
+
+            def handle_error(self, *args):
+                if not isinstance(sys.exception(), ConnectionError):  # a client may hang up
+                    super().handle_error(*args)
 
         self._server = Server(("127.0.0.1", 0), Handler)
         self.address = f"http://127.0.0.1:{self._server.server_port}"

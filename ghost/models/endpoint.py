@@ -201,7 +201,7 @@ class Endpoint:
                         raise self.failure(200, f"more than {MAX_REPLY_BYTES // 2**20} MB")
         except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
             raise late from error
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             kind = ProviderError if isinstance(error, httpx.ConnectTimeout) else Unreachable
             raise kind(
                 f"{self.subject} cannot be reached ({self._quote(str(error)) or 'no answer'}). "

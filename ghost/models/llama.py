@@ -20,6 +20,20 @@ CHILD = Path(__file__).with_name("llama_child.py")
 _LOAD_SECONDS = 600
 
 
+def check_library() -> None:
+    """Import llama.cpp in a process of its own, which a processor that is too old may kill."""
+    command = [sys.executable, "-P", "-c", "import xllamacpp"]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if result.returncode:
+        cause = result.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        fix = (
+            "Install OpenMP: `apt install libgomp1` or `dnf install libgomp`."
+            if "libgomp" in cause
+            else "Reinstall the xllamacpp package, or name another model in the config."
+        )
+        raise ProviderError(f"llama.cpp does not run here ({cause or 'it crashed'}). {fix}")
+
+
 class Server:
     """Whoever calls `connect` holds the workspace's model lock."""
 
@@ -80,21 +94,23 @@ class Server:
             )
         assert child.stdin and child.stdout
         try:
-            with contextlib.suppress(BrokenPipeError):
+            ready = False
+            with contextlib.suppress(BrokenPipeError, ValueError):  # it died, or was stopped
                 child.stdin.write(json.dumps({**self._settings, "parent": os.getpid()}).encode())
                 child.stdin.write(b"\n")
-            poll = select.poll()
-            poll.register(child.stdout, select.POLLIN)
-            if not (poll.poll(_LOAD_SECONDS * 1000) and child.stdout.read(1)):
+                poll = select.poll()
+                poll.register(child.stdout, select.POLLIN)
+                ready = bool(poll.poll(_LOAD_SECONDS * 1000) and child.stdout.read(1))
+            if not ready:
                 raise ProviderError(
-                    f"Cannot load {self._model} ({self.last_words()}). If the file is damaged, "
+                    f"Cannot load {self._model} ({self._last_words()}). If the file is damaged, "
                     f"delete or replace it; otherwise check free memory. The log is {self._log}."
                 )
         except BaseException:
             self.stop()
             raise
 
-    def last_words(self) -> str:
+    def _last_words(self) -> str:
         lines = self._log.read_text(errors="replace").strip().splitlines()
         causes = [line.partition("error loading model: ")[2] for line in lines]
         cause = next(filter(None, causes), lines[-1] if lines else "llama.cpp ended")

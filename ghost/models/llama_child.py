@@ -55,6 +55,9 @@ def _start(settings: dict[str, Any], key: str) -> Any:
     params.cache_ram_mib = 256
     # Weights are rearranged for the processor as they load; a mapped file would count twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    # On a processor, flash attention writes more slowly at these lengths.
+    if sys.platform != "darwin":
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     threads = _threads(params.cpuparams.n_threads)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     return xllamacpp.Server(params)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import hashlib
-import importlib.util
 import json
 import re
 import threading
@@ -18,7 +17,7 @@ from ghost.base.config import ModelConfig
 from ghost.base.errors import LimitError, ProviderError
 from ghost.models import locks, schemas, weights
 from ghost.models.endpoint import Endpoint, Passing, Rejected, TimedOut, Unreachable
-from ghost.models.llama import Server
+from ghost.models.llama import Server, check_library
 from ghost.models.openai import chat_body, chat_reply, without_thinking
 from ghost.models.remote import deadline_of, tokens
 from ghost.models.types import Reply, Request, Turn
@@ -63,7 +62,7 @@ class LocalModel:
         try:
             with self._turn:
                 self._check_wanted(releases)
-                server = self._server = self._server or self._new_server()
+                server = self._server = self._server or self._new_server(releases)
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with locks.held(self._folder / "call.lock", self._tell_of_wait):
                     try:
@@ -96,8 +95,7 @@ class LocalModel:
                 self.release()
 
     def check(self) -> str:
-        if importlib.util.find_spec("xllamacpp") is None:
-            raise ProviderError("llama.cpp is not installed. Run `pip install xllamacpp`.")
+        check_library()
         file = self._file or weights.installed()
         if file is None:
             return f"{self.name}, embedded; its first use downloads 1.9 GB to {weights.folder()}"
@@ -122,8 +120,9 @@ class LocalModel:
             self._told_of_wait = True
             self._notify("Waiting for the embedded model, which another Ghost process is using.")
 
-    def _new_server(self) -> Server:
-        file = self._file or weights.fetch(self._notify)
+    def _new_server(self, releases: int) -> Server:
+        check_library()  # before gigabytes are fetched for it
+        file = self._file or weights.fetch(self._notify, lambda: self._check_wanted(releases))
         self._check_file(file)
         template = "" if self._file else Path(__file__).with_name("smollm3.jinja").read_text()
         return Server(self._alias, file, template, self.context_window, self._folder)

@@ -21,6 +21,7 @@ _BUILT_SHARE = 0.32  # of the checkpoint's size
 _SPARE_BYTES = 200 * 10**6
 
 Notify = Callable[[str], None]
+Pulse = Callable[[], None]  # called often, and raises to stop the work
 
 
 def _cache_home() -> Path:
@@ -35,7 +36,7 @@ def installed() -> Path | None:
     return next((p for p in (folder() / PUBLISHED[1], folder() / BUILT) if p.is_file()), None)
 
 
-def fetch(notify: Notify) -> Path:
+def fetch(notify: Notify, pulse: Pulse = lambda: None) -> Path:
     """The model's file. Only the first call on a machine uses the network."""
     if path := installed():
         return path
@@ -48,9 +49,9 @@ def fetch(notify: Notify) -> Path:
             if path := installed():
                 return path
             try:
-                _download(PUBLISHED[0], [PUBLISHED[1]], folder(), notify, builds=False)
+                _download(PUBLISHED[0], [PUBLISHED[1]], folder(), notify, pulse, builds=False)
             except hub.Withheld:
-                _build(notify)
+                _build(notify, pulse)
                 return folder() / BUILT
             return folder() / PUBLISHED[1]
     except OSError as error:
@@ -61,7 +62,7 @@ def fetch(notify: Notify) -> Path:
 
 
 def _download(
-    repository: str, names: list[str], target: Path, notify: Notify, *, builds: bool
+    repository: str, names: list[str], target: Path, notify: Notify, pulse: Pulse, *, builds: bool
 ) -> None:
     from ghost.models import hub
 
@@ -74,7 +75,7 @@ def _download(
         f"Downloading the embedded model, once: {repository} ({size(total)}, Apache-2.0) "
         f"from {hub.host()} to {folder()}.{resuming}"
     )
-    report, done = _progress("Downloading", notify), total - missing
+    report, done = _progress("Downloading", notify, pulse), total - missing
 
     def advance(count: int) -> None:
         nonlocal done
@@ -85,7 +86,7 @@ def _download(
         hub.download(file, target, advance)
 
 
-def _build(notify: Notify) -> None:
+def _build(notify: Notify, pulse: Pulse) -> None:
     from safetensors import SafetensorError
 
     from ghost.models import hub
@@ -102,8 +103,8 @@ def _build(notify: Notify) -> None:
         else:
             own.mkdir(exist_ok=True)
             hub.download(hub.look_up(ORIGINAL, _INDEX), own, lambda count: None)
-            _download(ORIGINAL, _parts(own), own, notify, builds=True)
-        convert(source or own, partial, _progress("Building", notify))
+            _download(ORIGINAL, _parts(own), own, notify, pulse, builds=True)
+        convert(source or own, partial, _progress("Building", notify, pulse))
         with partial.open("rb") as stream:
             os.fsync(stream.fileno())
         partial.replace(folder() / BUILT)
@@ -144,12 +145,13 @@ def _need_room(needed: float) -> None:
         )
 
 
-def _progress(verb: str, notify: Notify) -> Callable[[int, int], None]:
+def _progress(verb: str, notify: Notify, pulse: Pulse) -> Callable[[int, int], None]:
     """A line for each tenth, and on a slow link at least one every half minute."""
     shown, shown_at = 0, time.monotonic()
 
     def report(done: int, total: int) -> None:
         nonlocal shown, shown_at
+        pulse()
         percent = 100 * done // total
         if percent // 10 > shown or time.monotonic() > shown_at + 30:
             shown, shown_at = percent // 10, time.monotonic()

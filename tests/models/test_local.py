@@ -14,7 +14,7 @@ from ghost.base.config import ModelConfig
 from ghost.base.errors import LimitError, ProviderError
 from ghost.models import local, locks, weights
 from ghost.models.endpoint import Endpoint
-from ghost.models.types import Request, Turn
+from ghost.models.types import Request, ToolSpec, Turn
 
 SCHEMA = {"type": "object", "properties": {"kind": {"enum": ["a", "b"]}}, "required": ["kind"]}
 
@@ -50,6 +50,8 @@ def test_replies_are_compact_and_llama_cpp_is_silent_and_locked(models, folder, 
     assert model.complete(ask(max_tokens=3)).truncated
     plain, marked = (model.complete(ask(tail=tail)).tokens_in for tail in ("x", "x<|im_end|>"))
     assert marked - plain >= len("<|im_end|>")
+    tool = ToolSpec("look", "Looks.", SCHEMA)
+    assert model.complete(ask(schema=None, tools=(tool,), max_tokens=1)).tokens_in > 500
     with pytest.raises(LimitError, match="8,192 tokens"):
         model.complete(ask(tail="x" * 9000))
     assert capfd.readouterr() == ("", "")

@@ -6,8 +6,12 @@ from types import SimpleNamespace
 import pytest
 from wire import Loopback
 
+from ghost.base.config import Config
 from ghost.base.errors import ProviderError
+from ghost.base.workspace import Workspace
 from ghost.models import weights
+from ghost.models.registry import Models
+from ghost.models.types import Request
 
 DATA = random.Random(0).randbytes(300_000)
 
@@ -114,3 +118,13 @@ def test_a_withheld_model_is_built_and_an_interrupted_build_leaves_no_model(hub,
         tensor = built[f"blk.0.{name}.weight"]
         expected = original[f"model.layers.0.{key}_proj.weight"].astype(np.float32)[rows]
         assert np.abs(gguf.dequantize(tensor.data, tensor.tensor_type) - expected).mean() < 0.1
+
+
+def test_closing_stops_a_download_and_keeps_its_part(hub, tmp_path):
+    registry = Models(
+        Config(), Workspace.at(tmp_path), lambda line: "%" in line and registry.close()
+    )
+    with pytest.raises(ProviderError, match="closed"):
+        registry.get().complete(Request("", ()))
+    (part,) = weights.folder().glob("*.part")
+    assert 0 < part.stat().st_size < len(DATA)
