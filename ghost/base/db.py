@@ -5,13 +5,12 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from ghost.base.errors import StorageError
+from ghost.base.locks import locked
 
 BUSY_SECONDS = 60
 
@@ -41,7 +40,7 @@ class Database:
 
     def _migrate(self, migrations: Sequence[str]) -> None:
         # Switching to WAL does not wait for other connections, so openers take turns.
-        with FileLock(f"{self.path}.lock"):
+        with locked(self.path.with_suffix(".migrating")):
             if self.version > len(migrations):
                 raise StorageError(
                     f"{self.path} has format version {self.version}, and this Ghost reads up to "
@@ -103,15 +102,22 @@ class Database:
         """The first column of the first row, or None."""
         return next(iter(self.column(sql, *params)), None)
 
-    def copy_to(self, path: Path) -> None:
-        """A consistent snapshot, even while others write."""
-        self.execute("VACUUM INTO ?", str(path))
-        path.chmod(0o600)
-        with self._translated():
-            copy = sqlite3.connect(path)
-            copy.execute("PRAGMA journal_mode = WAL")
-            copy.close()
+    def setting(self, key: str) -> Any:
+        return self.value("SELECT value FROM settings WHERE key = ?", key)
+
+    def set_setting(self, key: str, value: Any) -> None:
+        self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """A consistent snapshot, even while others write."""
+    target.touch(mode=0o600)
+    try:
+        with closing(sqlite3.connect(source)) as reader, closing(sqlite3.connect(target)) as writer:
+            reader.backup(writer)
+    except sqlite3.Error as error:
+        raise StorageError(f"Cannot copy {source}: {error}.") from error

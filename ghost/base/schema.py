@@ -159,7 +159,11 @@ CREATE TABLE usage (
 ) WITHOUT ROWID;
 
 -- Tokens set aside for the model call that a run is making.
-CREATE TABLE reservations (run TEXT PRIMARY KEY, tokens INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE reservations (
+    run TEXT PRIMARY KEY,
+    tokens INTEGER NOT NULL,
+    until REAL NOT NULL
+) WITHOUT ROWID;
 """
 
 MIGRATIONS = [_FIRST]

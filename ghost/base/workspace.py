@@ -50,6 +50,8 @@ class Workspace:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             self.state.mkdir(mode=0o700, exist_ok=True)
+            # Chats are private, also when the workspace is kept in git.
+            (self.state / ".gitignore").write_text("*\n")
             for folder in FOLDERS:
                 (self.root / folder).mkdir(exist_ok=True)
             for source in sorted(p for p in template.rglob("*") if p.is_file()):

@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ghost.base import locks
 from ghost.base.errors import ProviderError
 from ghost.base.text import one_line
-from ghost.models import locks
 from ghost.models.endpoint import Endpoint
 
 CHILD = Path(__file__).with_name("llama_child.py")
@@ -57,7 +57,7 @@ class Server:
 
     def connect(self) -> Endpoint:
         # The card is locked for as long as its server lives, so a stale port is never called.
-        if not (locks.is_held(self._card) and self._card.stat().st_size):
+        if not (locks.is_locked(self._card) and self._card.stat().st_size):
             self.stop()
             self._start()
         card = json.loads(self._card.read_bytes())

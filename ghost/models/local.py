@@ -13,9 +13,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ghost.base import locks
 from ghost.base.config import ModelConfig
 from ghost.base.errors import LimitError, ProviderError
-from ghost.models import locks, schemas, weights
+from ghost.models import schemas, weights
 from ghost.models.endpoint import Endpoint, Passing, Rejected, TimedOut, Unreachable
 from ghost.models.llama import Server, check_library
 from ghost.models.openai import chat_body, chat_reply, without_thinking
@@ -64,7 +65,7 @@ class LocalModel:
                 self._check_wanted(releases)
                 server = self._server = self._server or self._new_server(releases)
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with locks.held(self._folder / "call.lock", self._tell_of_wait):
+                with locks.locked(self._folder / "call.lock", self._tell_of_wait):
                     try:
                         return self._call(server, request, arrived, releases)
                     except Unreachable:
@@ -91,7 +92,11 @@ class LocalModel:
 
     def release_if_idle(self) -> None:
         with self._count:
-            if self._server and not self._callers and not locks.is_held(self._folder / "call.lock"):
+            if (
+                self._server
+                and not self._callers
+                and not locks.is_locked(self._folder / "call.lock")
+            ):
                 self.release()
 
     def check(self) -> str:

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from ghost.base import locks
 from ghost.base.errors import ProviderError
-from ghost.models import locks
 
 NAME = "SmolLM3-3B"
 PUBLISHED = ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")
@@ -45,7 +45,7 @@ def fetch(notify: Notify, pulse: Pulse = lambda: None) -> Path:
     try:
         folder().mkdir(parents=True, exist_ok=True)
         waiting = "Waiting for another Ghost process, which is downloading the embedded model."
-        with locks.held(folder() / "download.lock", lambda: notify(waiting)):
+        with locks.locked(folder() / "download.lock", lambda: notify(waiting)):
             if path := installed():
                 return path
             try:
