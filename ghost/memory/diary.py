@@ -1,0 +1,32 @@
+"""The diary: one file a day, which agents only add to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from ghost.base.text import one_line
+from ghost.memory.words import strip_bullet
+
+
+def path_for(day: date) -> str:
+    return f"diary/{day.isoformat()}.md"
+
+
+def header(day: date) -> str:
+    return f"# {day.isoformat()}\n"
+
+
+def entry(
+    time: datetime, title: str, summary: str, decisions: Sequence[str], questions: Sequence[str]
+) -> str:
+    # A summary may use Markdown, but not forge an entry's heading or open a fence that swallows
+    # the entries after it.
+    summary = re.sub(r"(?m)^ {0,3}(?=#{1,2}\s|```|~~~|<!--|[-=]+\s*$)", r"\\", summary.strip())
+    blocks = [f"## {time:%H:%M} {one_line(title)[:120]}", summary]
+    for label, items in (("Decisions", decisions), ("Open questions", questions)):
+        lines = [f"- {strip_bullet(one_line(item))}" for item in items if item.strip()]
+        if lines:
+            blocks.append("\n".join([f"{label}:", *lines]))
+    return "\n" + "\n\n".join(blocks) + "\n"
