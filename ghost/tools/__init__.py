@@ -1,0 +1,1 @@
+"""The built-in tools that models and scripts call, one to a file."""

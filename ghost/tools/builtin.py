@@ -1,0 +1,24 @@
+"""Every built-in tool, by name."""
+
+from ghost.tools.diary_append import DIARY_APPEND
+from ghost.tools.files import FILE_EDIT, FILE_READ, FILE_WRITE
+from ghost.tools.identity_update import IDENTITY_UPDATE
+from ghost.tools.knowledge_search import KNOWLEDGE_SEARCH
+from ghost.tools.note_write import NOTE_WRITE
+from ghost.tools.shell import SHELL
+from ghost.tools.todo import TODO
+
+BUILTIN = {
+    tool.name: tool
+    for tool in (
+        DIARY_APPEND,
+        FILE_EDIT,
+        FILE_READ,
+        FILE_WRITE,
+        IDENTITY_UPDATE,
+        KNOWLEDGE_SEARCH,
+        NOTE_WRITE,
+        SHELL,
+        TODO,
+    )
+}

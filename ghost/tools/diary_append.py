@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ghost.base.errors import Refusal
+from ghost.memory import diary
+from ghost.memory.ledger import Fact
+from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
+
+MAX_CHARACTERS = 20_000
+_JSON = re.compile(r'\s*(?:```\w*|<tool_call>)?\s*\[?\s*\{\s*"')
+
+
+def _append(scope: Scope, args: dict[str, Any]) -> str:
+    summary = args["summary"]
+    if not summary.strip() or _JSON.match(summary):
+        raise Refusal("`summary` must be a sentence or two of prose.")
+    occasion = scope.occasion()
+    lists = args.get("decisions", []), args.get("open_questions", [])
+    entry = diary.entry(occasion.time, occasion.title, summary, *lists)
+    if len(entry) > MAX_CHARACTERS:
+        raise Refusal(f"A diary entry may have {MAX_CHARACTERS:,} characters.")
+    day = occasion.time.date()
+    fact = Fact(diary.path_for(day), entry.strip(), [occasion.receipt] if occasion.receipt else [])
+    if fact in scope.changes.facts:
+        return f"{fact.path} has this entry already."
+    scope.changes.append(fact.path, entry, header=diary.header(day))
+    scope.changes.facts.append(fact)
+    return f"Added to {fact.path}."
+
+
+DIARY_APPEND = Tool(
+    "diary_append",
+    "Add an entry to the diary, under the day of the chat.",
+    schema({"summary": TEXT}, decisions=TEXTS, open_questions=TEXTS),
+    _append,
+)

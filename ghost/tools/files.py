@@ -1,0 +1,120 @@
+"""file_read, file_write and file_edit, and the paths that they may reach."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ghost.base.errors import InputError, Refusal
+from ghost.base.secrets import mask
+from ghost.base.text import read_text
+from ghost.base.workspace import BUNDLED, IDENTITY_FILES
+from ghost.tools.tool import TEXT, Scope, Tool, schema
+
+_OWNERS = {
+    "diary": "Use diary_append.",
+    "notes": "Use note_write.",
+    "references": "References are made from the pages that notes cite: use note_write.",
+    ".web-cache": "Use web_fetch.",
+    "reflection/playbook.md": "Use playbook_update.",
+    "agents": "No tool writes there.",
+    "skills": "No tool writes there.",
+    **dict.fromkeys(IDENTITY_FILES, "Use identity_update."),
+}
+
+
+def _within(path: Path, place: Path) -> bool:
+    """Letter case aside, since the workspace may lie on, or sync to, a disk that ignores it."""
+    return Path(str(path).casefold()).is_relative_to(str(place.resolve()).casefold())
+
+
+def _locate(scope: Scope, given: str) -> str:
+    """The path within the workspace, with links followed."""
+    root = scope.workspace.root
+    try:
+        relative = (root / given).resolve().relative_to(root)
+    except (ValueError, OSError, RuntimeError):
+        raise Refusal(f"{given!r} is outside the workspace.") from None
+    hidden = any(part.startswith(".") and part != ".web-cache" for part in relative.parts)
+    private = [scope.workspace.state, *filter(None, [scope.config.path])]
+    if hidden or any(_within(root / relative, place) for place in private):
+        raise Refusal(f"{given} is closed to tools, like .state, the config and all hidden files.")
+    if any(len(part.encode()) > 255 for part in relative.parts):
+        raise Refusal("That file name is too long.")
+    return relative.as_posix()
+
+
+def _writable(scope: Scope, given: str) -> str:
+    path = _locate(scope, given)
+    root = scope.workspace.root
+    for place, advice in _OWNERS.items():
+        if _within(root / path, root / place):
+            raise Refusal(f"The file tools cannot write {place}. {advice}")
+    for other in scope.changes.changes:
+        if other != path and (_within(root / path, root / other) or other.startswith(f"{path}/")):
+            raise Refusal(f"{path} clashes with {other}, which this run wrote.")
+    return path
+
+
+def _read(scope: Scope, args: dict[str, Any]) -> str:
+    path = _locate(scope, args["path"])
+    text = scope.changes.read(path)
+    if text is None and path.startswith("skills/") and (BUNDLED / path).is_file():
+        try:
+            text = read_text(BUNDLED / path)
+        except InputError as error:
+            raise Refusal(str(error)) from error
+    if text is None:
+        raise Refusal(f"There is no file {path}.")
+    lines = mask(text).splitlines(keepends=True)
+    start = max(args.get("offset", 1), 1) - 1
+    end = start + args.get("limit", len(lines))
+    if start == 0 and end >= len(lines):
+        scope.seen.add(path)
+    left = len(lines) - end
+    more = f"[{left} more lines: go on with offset {end + 1}]" if left > 0 else ""
+    return "".join(lines[start:end]) + more
+
+
+def _write(scope: Scope, args: dict[str, Any]) -> str:
+    path = _writable(scope, args["path"])
+    if scope.by_model and path not in scope.seen and scope.changes.read(path):
+        raise Refusal(f"{path} exists. Read it before you replace it, or use file_edit.")
+    scope.changes.write(path, args["content"])
+    scope.seen.add(path)
+    return f"Wrote {path}."
+
+
+def _edit(scope: Scope, args: dict[str, Any]) -> str:
+    path = _writable(scope, args["path"])
+    text, old = scope.changes.read(path), args["old_string"]
+    if text is None:
+        raise Refusal(f"There is no file {path}.")
+    if text.count(old) != 1:
+        raise Refusal(f"`old_string` must occur once in {path}, not {text.count(old)} times.")
+    scope.changes.write(path, text.replace(old, args["new_string"]))
+    return f"Edited {path}."
+
+
+FILE_READ = Tool(
+    "file_read",
+    "Read a workspace file; optionally `limit` lines from line `offset`.",
+    schema(
+        {"path": TEXT},
+        offset={"type": "integer", "minimum": 0},
+        limit={"type": "integer", "minimum": 1},
+    ),
+    _read,
+)
+FILE_WRITE = Tool(
+    "file_write",
+    "Write a workspace file. Not for notes, the diary or identity files.",
+    schema({"path": TEXT, "content": TEXT}),
+    _write,
+)
+FILE_EDIT = Tool(
+    "file_edit",
+    "Replace text that occurs once in a workspace file.",
+    schema({"path": TEXT, "old_string": {**TEXT, "minLength": 1}, "new_string": TEXT}),
+    _edit,
+)

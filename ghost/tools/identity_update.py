@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from typing import Any
+
+from ghost.base.errors import Refusal
+from ghost.base.text import one_line
+from ghost.base.workspace import IDENTITY_FILES
+from ghost.memory import identity
+from ghost.memory.ledger import Fact, check_order
+from ghost.memory.words import strip_bullet
+from ghost.tools.tool import EVIDENCE, TEXT, Scope, Tool, schema
+
+
+def _update(scope: Scope, args: dict[str, Any]) -> str:
+    path, entry = args["file"], strip_bullet(one_line(args["text"])).replace("<!--", "<!-")
+    if len(entry) > identity.MAX_ENTRY_CHARACTERS:
+        raise Refusal(
+            f"An entry may have {identity.MAX_ENTRY_CHARACTERS} characters. Put detail in a note."
+        )
+    text = scope.changes.read(path) or ""
+    replaced = None
+    if args.get("replaces", "").strip():
+        replaced = identity.find_named(identity.entries(text), args["replaces"])
+    elif not entry:
+        raise Refusal("Give `text`, or name in `replaces` the entry to remove.")
+    quotes = scope.evidence.find(args["evidence"])
+    # A removal has no text of its own, so the quotes must be about the entry that goes.
+    scope.evidence.check_operator(entry or replaced or "", quotes, known=replaced or "")
+    same = identity.find_same(text, entry, scope.evidence.speakers) if entry else None
+    if same == replaced:
+        replaced = None
+    receipts = [quote.receipt for quote in quotes]
+    fact = Fact(path, same or entry, receipts, [replaced] if replaced else [])
+    check_order(scope.history(path), fact)
+    scope.changes.write(path, identity.with_entry(text, "" if same else entry, replaced))
+    scope.changes.facts.append(fact)
+    return f"{path} says this already." if same and not replaced else f"Updated {path}."
+
+
+IDENTITY_UPDATE = Tool(
+    "identity_update",
+    "Save one line that the operator revealed: about themselves (OPERATOR.md), a standing rule "
+    "(BOOT.md) or the assistant's character (SOUL.md).",
+    schema(
+        {
+            "file": {"type": "string", "enum": list(IDENTITY_FILES)},
+            "text": TEXT,
+            "evidence": EVIDENCE,
+        },
+        replaces={**TEXT, "description": "The old line that this corrects. Empty text removes it."},
+    ),
+    _update,
+)

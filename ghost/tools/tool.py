@@ -1,0 +1,78 @@
+"""What a tool is, and what it may reach."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from ghost.base.clock import Clock
+from ghost.base.config import Config
+from ghost.base.workspace import Workspace
+from ghost.memory.changes import ChangeSet
+from ghost.memory.evidence import Evidence, Receipt
+from ghost.memory.ledger import Fact, Ledger
+from ghost.search.index import Index
+
+T = TypeVar("T")
+TEXT = {"type": "string"}
+TEXTS = {"type": "array", "items": TEXT, "maxItems": 200}
+EVIDENCE = {**TEXTS, "description": "Exact quotes from the messages or pages."}
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What a run is about, for its diary entry."""
+
+    title: str
+    time: datetime  # in the user's zone
+    receipt: Receipt | None = None
+
+
+@dataclass
+class Scope:
+    """One run, as its tools see it."""
+
+    workspace: Workspace
+    config: Config
+    clock: Clock
+    index: Index
+    ledger: Ledger
+    changes: ChangeSet
+    evidence: Evidence
+    occasion: Callable[[], Occasion]
+    cleanup: ExitStack
+    by_model: bool = False  # the call at hand is the model's, not the script's
+    seen: set[str] = field(default_factory=set)  # the files that the run was shown whole
+    _kept: dict[type, Any] = field(default_factory=dict)
+
+    def kept(self, kind: type[T], make: Callable[[], T]) -> T:
+        """State that a tool keeps between its calls in this run."""
+        if kind not in self._kept:
+            self._kept[kind] = make()
+        state: T = self._kept[kind]
+        return state
+
+    def history(self, path: str) -> list[Fact]:
+        """What earlier runs, and then this one, have saved in a file."""
+        return self.ledger.facts(path) + [f for f in self.changes.facts if f.path == path]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema; `call` gets arguments that fit it
+    call: Callable[[Scope, dict[str, Any]], str]  # raises Refusal to decline
+    terminal: bool = False
+
+
+def schema(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": required | optional,
+        "required": list(required),
+        "additionalProperties": False,
+    }
