@@ -24,6 +24,7 @@ MAX_SECONDS = 6 * 3600
 MAX_TOKENS = 20_000_000
 MIN_MEMORY_MB, MAX_MEMORY_MB = 4, 1024
 MAX_ITERATIONS = 1000
+MAX_ASKS = 100_000
 
 HOOKS = ("build", "run", "pre_turn", "on_end_turn", "post_completion", "on_resume")
 KEYS = (
@@ -39,6 +40,7 @@ class AgentLimits:
     seconds: float = 900
     tokens: int = 500_000
     memory_mb: int = 128
+    asks: int = 500  # calls of ctx:ask; max_iterations bounds the tool loop
 
 
 @dataclass(frozen=True)
@@ -187,11 +189,12 @@ def _compaction(table: Declared) -> Compaction:
 
 
 def _limits(table: Declared) -> AgentLimits:
-    table.allow(("seconds", "tokens", "memory_mb"))
+    table.allow(("seconds", "tokens", "memory_mb", "asks"))
     return AgentLimits(
         table.number("seconds", AgentLimits.seconds, 0.01, MAX_SECONDS, whole=False),
         table.number("tokens", AgentLimits.tokens, 1, MAX_TOKENS, whole=True),
         table.number("memory_mb", AgentLimits.memory_mb, MIN_MEMORY_MB, MAX_MEMORY_MB, whole=True),
+        table.number("asks", AgentLimits.asks, 0, MAX_ASKS, whole=True),
     )
 
 

@@ -1,0 +1,1 @@
+"""Runs: what is due, executing it, and the record of what happened."""

@@ -1,0 +1,172 @@
+"""A run's model calls: each is checked against the limits first, then counted and logged."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from ghost.base.errors import DailyLimitError, LimitError
+from ghost.base.text import estimate_tokens
+from ghost.lua.agent import Agent
+from ghost.models.types import Model, Reply, Request, Turn
+from ghost.runs.control import Control, Stopped
+from ghost.runs.runtime import Runtime
+
+MAX_REPLY_TOKENS = 8192
+TURN_TOKENS = 6  # what a chat template adds to each turn
+
+
+def turn_tokens(turn: Turn) -> int:
+    calls = [[call.name, call.arguments] for call in turn.tool_calls]
+    text = turn.content + (json.dumps(calls, ensure_ascii=False) if calls else "")
+    return estimate_tokens(text) + TURN_TOKENS * (1 + len(calls))
+
+
+def request_tokens(request: Request) -> int:
+    fixed = json.dumps([request.schema, *map(asdict, request.tools)], ensure_ascii=False)
+    return estimate_tokens(request.system + fixed) + sum(map(turn_tokens, request.turns))
+
+
+class Calls:
+    def __init__(
+        self,
+        runtime: Runtime,
+        run: str,
+        agent: Agent,
+        control: Control,
+        log: Callable[[str, dict[str, Any]], None],
+    ) -> None:
+        self.model: Model = runtime.models.get(agent.model)
+        self.last_input_tokens = 0
+        self._runtime = runtime
+        self._run = run
+        self._agent = agent
+        self._control = control
+        self._log = log
+        self._tokens = 0
+        self._started = time.monotonic()
+        self._last = Request("", ())
+
+    @property
+    def elapsed_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def room(self) -> int:
+        """How large a request may be, and still leave the reply its share of the window."""
+        window = self.model.context_window
+        return window - min(window // 6, MAX_REPLY_TOKENS)
+
+    def check(self) -> None:
+        if self._control.stop.is_set():
+            raise Stopped
+        if self.elapsed_seconds > self._agent.limits.seconds:
+            raise LimitError(
+                "seconds",
+                f"Stopped at the time limit of {self._agent.limits.seconds:g} seconds "
+                "(limits.seconds in agent.lua).",
+            )
+
+    def complete(self, request: Request) -> Reply:
+        self.check()
+        size, limits = request_tokens(request), self._agent.limits
+        if size > self.room:
+            raise LimitError(
+                "context",
+                f"A request of about {size:,} tokens leaves no room for a reply in the context "
+                f"window of {self.model.context_window:,} (context_window in the config).",
+            )
+        if self._tokens + size >= limits.tokens:
+            raise LimitError(
+                "tokens",
+                f"Stopped at the token limit of {limits.tokens:,} for one run "
+                f"({self._tokens:,} used; limits.tokens in agent.lua).",
+            )
+        left = min(self.model.context_window, limits.tokens - self._tokens) - size
+        longest = self._reserve(size, min(request.max_tokens, left))
+        seconds = None if self.model.embedded else max(limits.seconds - self.elapsed_seconds, 0.01)
+        request = replace(request, max_tokens=longest, timeout_seconds=seconds)
+        reply = Reply()
+        started = time.monotonic()
+        try:
+            reply = _counted(self.model.complete(request), size)
+        except Exception:
+            if not self.model.embedded and self._has_answered():
+                self.check()  # a call cut short by the run's own limit is no fault of the provider
+            raise
+        finally:
+            seconds = time.monotonic() - started
+            if self.model.embedded:
+                self._started += seconds
+            self._count(reply)
+        self._record(request, reply, seconds)
+        return reply
+
+    def _has_answered(self) -> bool:
+        return bool(self._last.turns)
+
+    def _reserve(self, prompt: int, reply: int) -> int:
+        while self.model.metered:
+            try:
+                allowed = self._runtime.usage.reserve(
+                    self._run,
+                    self._control.clock(),
+                    prompt=prompt,
+                    reply=reply,
+                    seconds=self._agent.limits.seconds,
+                )
+            except DailyLimitError as error:
+                asked = time.monotonic()
+                if not self._control.may_overspend(str(error)):
+                    raise
+                self._started += time.monotonic() - asked
+                break
+            if allowed is not None:
+                return allowed
+            # Other runs hold the rest of today's tokens, and will give most of them back.
+            if self._control.stop.wait(0.05):
+                raise Stopped
+            self._started += 0.05
+        return reply
+
+    def _count(self, reply: Reply) -> None:
+        tokens = reply.tokens_in, reply.tokens_out
+        self._tokens += sum(tokens)
+        self.last_input_tokens = reply.tokens_in
+        now, metered = self._control.clock(), self.model.metered
+        self._runtime.usage.settle(self._run, now, *tokens, metered=metered)
+        self._runtime.db.execute(
+            "UPDATE runs SET tokens_in = tokens_in + ?, tokens_out = tokens_out + ? WHERE id = ?",
+            *(*tokens, self._run),
+        )
+
+    def _record(self, request: Request, reply: Reply, seconds: float) -> None:
+        """Log only what the last request did not hold, so that the log grows as the run does."""
+        last, self._last = self._last, request
+        pairs = enumerate(zip(last.turns, request.turns, strict=False))
+        same = next((n for n, (a, b) in pairs if a != b), min(len(last.turns), len(request.turns)))
+        data = {
+            "model": self.model.name,
+            "system": None if request.system == last.system else request.system,
+            "kept_turns": same,
+            "turns": [_loggable(turn) for turn in request.turns[same:]],
+            "reply": _loggable(reply),
+            "seconds": round(seconds, 3),
+        }
+        self._log("model", data)
+
+
+def _loggable(item: Turn | Reply) -> dict[str, Any]:
+    data = asdict(replace(item, opaque=None))
+    return {key: list(v) if isinstance(v, tuple) else v for key, v in data.items() if v}
+
+
+def _counted(reply: Reply, size: int) -> Reply:
+    """Some servers report no usage. The limits must hold for them too."""
+    if reply.tokens_in or reply.tokens_out:
+        return reply
+    written = turn_tokens(Turn("assistant", reply.text, reply.tool_calls))
+    return replace(reply, tokens_in=size, tokens_out=written)

@@ -1,0 +1,172 @@
+"""The methods of `ctx`. A public method here is one in Lua."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from ghost.base.errors import InputError, LimitError, Refusal
+from ghost.base.secrets import mask
+from ghost.base.text import clip
+from ghost.chats.fields import parse_time
+from ghost.lua.agent import TOOL_ALIASES
+from ghost.lua.library import find_agent
+from ghost.lua.values import lua_type
+from ghost.memory import diary
+from ghost.models.types import ToolCall
+from ghost.runs.ask import ask
+from ghost.runs.journal import to_json
+from ghost.runs.reading import transcript
+from ghost.runs.replies import new_call_id
+from ghost.runs.toolbox import data
+from ghost.runs.turns import to_script
+
+if TYPE_CHECKING:
+    from ghost.runs.job import Job
+
+MAX_DEPTH = 5
+MAX_CHILDREN = 25
+MAX_FAMILY = 100
+MAX_ARGS_CHARACTERS = 4 * 2**20
+MAX_STATE_CHARACTERS = 2**20
+MAX_STATE_WRITES = 10_000
+
+
+class Context:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._runtime = job.runtime
+        self._asked = 0
+
+    def get(self, key: str) -> str | None:
+        job = self._job
+        if _text(key, "key") in job.outcome.state:
+            return job.outcome.state[key]
+        sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
+        return job.premises.state.setdefault(key, self._runtime.db.value(sql, job.run.agent, key))
+
+    def set(self, key: str, value: str) -> None:
+        text = _text(str(value) if lua_type(value) == "a number" else value, "value")
+        state = self._job.outcome.state
+        if len(_text(key, "key") + text) > MAX_STATE_CHARACTERS or len(state) >= MAX_STATE_WRITES:
+            raise Refusal(
+                f"a run may set {MAX_STATE_WRITES:,} values of {MAX_STATE_CHARACTERS:,} characters"
+            )
+        state[key] = mask(text)
+
+    def delete(self, key: str) -> None:
+        self._job.outcome.state[_text(key, "key")] = None
+
+    def list_interface_sessions(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "interface": chat.interface,
+                "session_id": chat.id,
+                "title": chat.title or chat.id,
+                "last_message_at": chat.last_time.isoformat(timespec="seconds"),
+            }
+            for chat in self._job.reading.chats()
+        ]
+
+    def list_messages(self, id: str) -> list[dict[str, Any]]:
+        return self._job.reading.messages(_text(id, "chat id"))
+
+    def count_messages_since(self, id: str, time: str) -> int:
+        return len(self._since(id, time))
+
+    def new_messages(self) -> list[dict[str, Any]]:
+        return self._job.reading.new_messages()
+
+    def filter_transcript(self, id: str | None = None, since: str | None = None) -> str:
+        if since is None and id in (None, self._job.run.chat):
+            return transcript(self.new_messages())
+        return transcript(self._since(id or self._job.run.chat or "", since))
+
+    def _since(self, id: str, time: str | None) -> list[dict[str, Any]]:
+        start = parse_time(time, self._runtime.config.zone)
+        return [
+            message
+            for message in self.list_messages(id)
+            if not start or datetime.fromisoformat(message["created_at"]) > start
+        ]
+
+    def load_diary_today(self) -> str | None:
+        today = self._job.control.clock().astimezone(self._runtime.config.zone).date()
+        text = self._job.scope.changes.read(diary.path_for(today))
+        return text and mask(text)
+
+    def ask(self, options: dict[str, Any]) -> Any:
+        agent = self._job.agent
+        self._asked += 1
+        if self._asked > agent.limits.asks:
+            raise LimitError(
+                "steps",
+                f"Stopped at the step limit of {agent.limits.asks} calls of ctx:ask "
+                "(limits.asks in agent.lua).",
+            )
+        return ask(self._job.calls, options, agent.reasoning_effort)
+
+    def call_tool(self, name: str, args: dict[str, Any] | None = None) -> str:
+        toolbox = self._job.toolbox
+        if _text(name, "tool name") not in toolbox.tools:
+            name = TOOL_ALIASES.get(name, name)
+        return toolbox.call(name, args or {}, by_model=False)
+
+    def call_tools(self, calls: list[Any]) -> list[dict[str, Any]]:
+        made, results = [], []
+        for call in calls if isinstance(calls, list) else [None]:
+            if not (call and isinstance(call, dict | list)):
+                raise Refusal("give a list of { name, args }")
+            name, args = (
+                (call.get("name"), call.get("args"))
+                if isinstance(call, dict)
+                else [*call, None][:2]
+            )
+            name = _text(name, "tool name")
+            results.append(clip(self.call_tool(name, args), self._job.result_tokens))
+            made.append(ToolCall(new_call_id(), TOOL_ALIASES.get(name, name), args or {}))
+        return to_script(made, results)
+
+    def spawn_agent(self, name: str, args: dict[str, Any] | None = None) -> None:
+        find_agent(self._runtime.scripts, _text(name, "agent name"))
+        if not isinstance(args or {}, dict):
+            raise Refusal("args must be a table with named fields")
+        if len(to_json(data(args, "args"))) > MAX_ARGS_CHARACTERS:
+            raise Refusal(f"args may hold {MAX_ARGS_CHARACTERS:,} characters")
+        children = self._job.outcome.children
+        root, depth = self._runtime.journal.columns(self._job.run.id, "root, depth")
+        family = self._runtime.db.value("SELECT count(*) FROM runs WHERE root = ?", root)
+        if depth >= MAX_DEPTH:
+            raise Refusal(f"agents may spawn to a depth of {MAX_DEPTH}")
+        if len(children) >= MAX_CHILDREN or family + len(children) >= MAX_FAMILY:
+            raise Refusal(
+                f"a run may spawn {MAX_CHILDREN} children, in a family of {MAX_FAMILY} runs"
+            )
+        children.append((name, args or {}))
+
+
+def methods(context: Context, check: Callable[[], None]) -> dict[str, Callable[..., Any]]:
+    """Each method checks the run's limits first, and names itself in its errors."""
+
+    def guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def call(*args: Any) -> Any:
+            check()
+            try:
+                return method(*args)
+            except (Refusal, InputError) as error:
+                raise Refusal(f"ctx:{name}: {error}") from error
+
+        return call
+
+    found = inspect.getmembers(context, inspect.ismethod)
+    return {name: guarded(name, method) for name, method in found if not name.startswith("_")}
+
+
+def _text(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise Refusal(f"the {what} must be a string, not {lua_type(value)}")
+    return value

@@ -1,0 +1,189 @@
+"""One pass over some work: claim runs, execute them in parallel, and follow their children."""
+
+from __future__ import annotations
+
+import queue
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from ghost.lua.crontab import Entry
+from ghost.runs.control import Control
+from ghost.runs.execute import execute
+from ghost.runs.journal import Run
+from ghost.runs.runtime import Runtime
+
+POLL_SECONDS = 0.1
+MAX_OUTAGES = 8  # provider faults in a row, after which an agent rests until the next pass
+CONFLICTS_BEFORE_ALONE = 2
+
+
+@dataclass
+class Work:
+    """What a pass is for. The families of the runs that it starts always belong to it."""
+
+    idle: Sequence[Entry] = ()
+    chats: Collection[str] | None = None  # None means all
+    roots: set[str] = field(default_factory=set)
+    # A scheduled pass also takes what else is queued, and heeds quiet times, backoff and `pause`.
+    scheduled: Sequence[Entry] | None = None
+
+
+class Pass:
+    def __init__(self, runtime: Runtime, work: Work, control: Control) -> None:
+        self.work = work
+        self._runtime = runtime
+        self._control = control
+        self._ended: queue.SimpleQueue[tuple[str, Run | BaseException]] = queue.SimpleQueue()
+        self._active: set[str] = set()
+        self._spent: set[str] = set()  # failed in this pass
+        self._outages: Counter[str] = Counter()
+        self._alone = False
+        self._waiting = False  # for a slot, or for a relative that another process is running
+        self._runs: dict[str, Run] = {}
+
+    def run(self) -> list[Run]:
+        """Each run that it executed, as it ended, in the order in which they began."""
+        while self.step():
+            pass
+        return self.ended
+
+    @property
+    def ended(self) -> list[Run]:
+        return list(self._runs.values())
+
+    def renew(self, work: Work) -> None:
+        """Begin a new pass around the runs that are still going."""
+        self.work = work
+        self._spent.clear()
+        self._outages.clear()
+        self._runs.clear()
+
+    def step(self) -> bool:
+        """Start what can start, and wait a moment for a run to end. False when all is done."""
+        self._waiting = False
+        while not self._control.stop.is_set() and self._has_slot() and self._start_next():
+            pass
+        if not self._active and not self._waiting:
+            return False
+        try:
+            id, run = self._ended.get(timeout=POLL_SECONDS)
+        except queue.Empty:
+            return True
+        self._active.discard(id)
+        self._alone = False
+        if isinstance(run, BaseException):
+            raise run
+        self._runs[id] = run
+        if run.error:
+            self._spent.add(id)
+        if run.stopped_by == "daily_tokens":
+            self._outages[run.agent] = MAX_OUTAGES
+        elif run.stopped_by == "provider":
+            self._outages[run.agent] += 1
+        elif not run.error:
+            self._outages[run.agent] = 0
+        return True
+
+    def _has_slot(self) -> bool:
+        # The embedded model serves one call at a time, and each chat should see what the one
+        # before it saved.
+        one = self._alone or self._runtime.models.get().embedded
+        return len(self._active) < (1 if one else self._runtime.config.limits.parallel_runs)
+
+    def _start_next(self) -> bool:
+        runtime, now = self._runtime, self._control.clock()
+        if self.work.scheduled is not None and runtime.db.setting("paused"):
+            return False
+        runtime.claims.release_dead()
+        with ExitStack() as undo:
+            with runtime.db.transaction():
+                id = self._choose(now.timestamp())
+                if id is None:
+                    return False
+                undo.enter_context(runtime.claims.take(id, now))
+            claim = undo.pop_all()
+        self.work.roots.add(runtime.journal.columns(id, "root")[0])
+        self._active.add(id)
+        self._runs.setdefault(id, runtime.journal.get(id))
+        # A daemon, so that Ctrl-C need not wait for a model. To a run that is just a crash.
+        threading.Thread(target=self._execute, args=(id, claim), daemon=True).start()
+        return True
+
+    def _execute(self, id: str, claim: ExitStack) -> None:
+        result: Run | BaseException
+        try:
+            with claim:
+                result = execute(self._runtime, id, self._control)
+        except BaseException as error:
+            result = error
+        self._ended.put((id, result))
+
+    def _choose(self, now: float) -> str | None:
+        rows = self._runtime.db.rows(
+            "SELECT id, agent, status, trigger, root, chat, conflicts, not_before FROM runs "
+            "WHERE status IN ('queued', 'running') ORDER BY seq"
+        )
+        rows = [row for row in rows if row["id"] not in self._spent]
+        running = [row for row in rows if row["status"] == "running"]
+        self._waiting = any(map(self._is_mine, running))
+        queued = next((row for row in rows if self._may_start(row, now)), None)
+        due = None if queued else self._due(now)
+        if not queued and not due:
+            return None
+        # The limit is the workspace's, over all processes. A person's request does not queue.
+        full = len(running) >= self._runtime.config.limits.parallel_runs
+        if full and not (queued and queued["trigger"] == "manual"):
+            self._waiting = True
+            return None
+        if due:
+            entry, chat = due
+            clock = self._control.clock
+            return self._runtime.journal.add(entry.run, "idle", entry.args, clock(), chat=chat)
+        assert queued
+        if queued["conflicts"] >= CONFLICTS_BEFORE_ALONE:
+            if self._active:
+                return None
+            self._alone = True
+        return str(queued["id"])
+
+    def _is_mine(self, row: sqlite3.Row) -> bool:
+        work = self.work
+        asked_for = (
+            work.scheduled is None
+            and row["trigger"] == "idle"
+            and any(entry.run == row["agent"] for entry in work.idle)
+            and (work.chats is None or row["chat"] in work.chats)
+        )
+        return asked_for or row["root"] in work.roots
+
+    def _may_start(self, row: sqlite3.Row, now: float) -> bool:
+        if row["status"] != "queued" or row["id"] in self._active or self._rests(row["agent"]):
+            return False
+        entries = self.work.scheduled
+        if entries is None:
+            return self._is_mine(row)
+        listed = row["trigger"] in ("manual", "spawn") or any(
+            e.run == row["agent"] for e in entries
+        )
+        return listed and (row["not_before"] or 0) <= now
+
+    def _rests(self, agent: str) -> bool:
+        return self._outages[agent] >= MAX_OUTAGES
+
+    def _due(self, now: float) -> tuple[Entry, str] | None:
+        found = []
+        for number, entry in enumerate(self.work.idle):
+            if self._rests(entry.run):
+                continue
+            eager = self.work.scheduled is None
+            quiet_since = float("inf") if eager else now - (entry.idle_minutes or 0) * 60
+            if due := self._runtime.marks.due(entry.run, quiet_since, self.work.chats):
+                found.append((due[0], number, due[1]))
+        if not found:
+            return None
+        _, number, chat = min(found)
+        return self.work.idle[number], chat

@@ -1,0 +1,146 @@
+"""One attempt at a run: load the agent, let it work, and collect what it wants to change."""
+
+from __future__ import annotations
+
+import json
+from contextlib import ExitStack
+from typing import Any
+
+from ghost.base.errors import Refusal, ScriptError
+from ghost.base.secrets import mask_all
+from ghost.lua.agent import open_agent
+from ghost.lua.library import find_skill
+from ghost.lua.values import LuaFunction
+from ghost.memory.changes import ChangeSet
+from ghost.memory.evidence import Evidence
+from ghost.models.types import Request
+from ghost.runs.calls import MAX_REPLY_TOKENS, Calls
+from ghost.runs.context import Context, methods
+from ghost.runs.control import Control
+from ghost.runs.journal import Run
+from ghost.runs.loop import Loop
+from ghost.runs.outcome import Outcome, Premises
+from ghost.runs.reading import Reading, part_tokens
+from ghost.runs.runtime import Event, Runtime
+from ghost.runs.toolbox import Finished, Toolbox, data
+from ghost.runs.turns import from_script
+from ghost.tools.todo import TodoList
+from ghost.tools.tool import Scope
+
+MAX_RESULT_TOKENS = 10_000  # of one tool result, as the model sees it
+
+
+class Job:
+    def __init__(self, runtime: Runtime, run: Run, control: Control, cleanup: ExitStack) -> None:
+        self.runtime = runtime
+        self.run = run
+        self.control = control
+        self.outcome = Outcome()
+        self.premises = Premises(runtime.db.setting("chats_revision"))
+        self.log("start", {"attempt": run.attempts + 1})
+        config = runtime.config
+        self.agent, self._worker = cleanup.enter_context(
+            open_agent(
+                runtime.scripts,
+                run.agent,
+                zone=config.zone,
+                clock=control.clock,
+                on_print=lambda text: self.log("print", {"text": text}),
+            )
+        )
+        self.calls = Calls(runtime, run.id, self.agent, control, self.log)
+        model = self.calls.model
+        self.result_tokens = min(model.context_window // 8, MAX_RESULT_TOKENS)
+        evidence = Evidence(config.operator)
+        tokens = part_tokens(model.context_window, small=model.small)
+        self.reading = Reading(runtime, run, evidence, tokens)
+        self.scope = Scope(
+            workspace=runtime.workspace,
+            config=config,
+            clock=control.clock,
+            index=runtime.index,
+            ledger=runtime.ledger,
+            changes=ChangeSet(runtime.workspace.root),
+            evidence=evidence,
+            occasion=lambda: self.reading.occasion(control.clock()),
+            cleanup=cleanup,
+        )
+        self.toolbox = Toolbox(self.agent, self.scope, runtime.tools, self._hook, self.log)
+        fields = {
+            "session_id": run.id,
+            "agent_slug": run.agent,
+            "trigger_session_id": run.chat,
+            "workspace": str(runtime.scripts.root),
+            "model": {"small": model.small, "context_window": model.context_window},
+        }
+        self._ctx = self._worker.make_object(fields, methods(Context(self), self.calls.check))
+
+    def log(self, kind: str, entry: dict[str, Any]) -> None:
+        step = self.runtime.journal.log(self.run.id, kind, self.control.clock(), entry)
+        self.runtime.emit(Event("step", self.run, step))
+
+    def perform(self) -> Outcome:
+        outcome = self.outcome
+        # Another run may have covered the messages since this one was queued.
+        if not (self.run.trigger == "idle" and self.reading.is_empty()):
+            outcome.result = mask_all(self._work())
+            if self.agent.post_completion:
+                self._finishing(self.agent.post_completion)
+            self.calls.check()
+        part = self.reading.covered()
+        outcome.span, outcome.mark, outcome.more = part.span, part.mark, part.more
+        outcome.changes = list(self.scope.changes.changes.values())
+        outcome.facts = self.scope.changes.facts
+        self.premises.mark = self.reading.start if part.mark else None
+        return outcome
+
+    def _hook(self, function: LuaFunction, *args: Any) -> Any:
+        return self._worker.call(function, self._ctx, *args)
+
+    def _finishing(self, function: LuaFunction, *args: Any) -> Any:
+        """A hook's result, or that of the terminal tool that it called."""
+        try:
+            return self._hook(function, *args)
+        except Finished as finished:
+            return finished.result
+
+    def _work(self) -> Any:
+        agent = self.agent
+        args = json.loads(self.runtime.journal.columns(self.run.id, "args")[0])
+        function = agent.run if self.calls.model.small else agent.build
+        function = function or agent.run or agent.build
+        assert function  # loading refuses an agent with neither
+        try:
+            if function is agent.run:
+                return data(self._finishing(function, args), "the result")
+            opening = self._opening(self._hook(function, args))
+            todo = self.scope.kept(TodoList, TodoList)
+            loop = Loop(agent, self._worker, self.calls, self.toolbox, todo, self.result_tokens)
+            return loop.run(opening)
+        except Finished as finished:
+            return finished.result
+        except Refusal as refusal:
+            raise ScriptError(f"{function.where}: {refusal}") from refusal
+
+    def _opening(self, built: Any) -> Request:
+        if not isinstance(built, dict) or not built.keys() & {"system_prompt", "messages"}:
+            raise Refusal("build must return { system_prompt = ..., messages = { ... } }")
+        system, turns = from_script(built.get("system_prompt"), built.get("messages"))
+        return Request(
+            "\n\n".join(filter(None, [system, self._skills(system)])),
+            tuple(turns),
+            self.toolbox.specs,
+            max_tokens=MAX_REPLY_TOKENS,
+            reasoning_effort=self.agent.reasoning_effort,
+        )
+
+    def _skills(self, system: str) -> str:
+        """Where to read each listed skill that the prompt does not hold already."""
+        lines = []
+        for name in self.agent.skills:
+            skill = find_skill(self.runtime.scripts, name)
+            if skill.body not in system:
+                parts = skill.path.parts
+                path = "/".join(parts[len(parts) - 1 - parts[::-1].index("skills") :])
+                lines.append(f"- {path}: {skill.description}")
+        return "\n".join(["Skills to read with file_read, if needed:", *lines]) if lines else ""

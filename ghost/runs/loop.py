@@ -1,0 +1,116 @@
+"""The tool loop: ask the model, run its calls, and go on until it may stop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ghost.base.errors import LimitError, Refusal, RunError, ScriptError
+from ghost.base.text import clip
+from ghost.lua.agent import Agent
+from ghost.lua.worker import Worker
+from ghost.models.types import Request, ToolCall, Turn
+from ghost.runs.calls import Calls
+from ghost.runs.history import History
+from ghost.runs.replies import calls_in_text, refuse_notice
+from ghost.runs.toolbox import Toolbox
+from ghost.tools.todo import TodoList
+
+MAX_CALLS_A_TURN = 50
+
+
+@dataclass
+class Loop:
+    agent: Agent
+    worker: Worker
+    calls: Calls
+    toolbox: Toolbox
+    todo: TodoList
+    result_tokens: int
+    _iteration: int = 0
+    _temporal_fires: int = 0
+    _pressure_fired: bool = False
+    _last_used: dict[str, int] = field(default_factory=dict)
+
+    def run(self, opening: Request) -> str:
+        """The model's last words. A terminal tool ends it sooner, by raising Finished."""
+        history = History(opening, self.calls, self.agent.compaction)
+        for self._iteration in range(1, self.agent.max_iterations + 1):  # noqa: B020
+            if reminder := self._reminder():
+                history.turns.append(Turn("user", reminder))
+            request = history.fitted()
+            reply = self.calls.complete(request)
+            made = reply.tool_calls or calls_in_text(reply.text, self.toolbox.tools)
+            text = reply.text if made == reply.tool_calls else ""
+            if made or text.strip():
+                history.turns.append(Turn("assistant", text, made, opaque=reply.opaque))
+            if made:
+                history.turns += self._answer(made)
+                continue
+            refuse_notice(text, request)
+            if rejection := self._rejection():
+                history.turns.append(Turn("user", rejection))
+            elif reply.truncated:
+                raise RunError("The model's reply was cut off at its length limit.")
+            elif not text.strip() and not self._last_used:
+                raise RunError("The model gave no usable answer: its reply was empty.")
+            else:
+                return text
+        raise LimitError(
+            "steps",
+            f"Stopped at the step limit of {self.agent.max_iterations} model calls "
+            "(max_iterations in agent.lua).",
+        )
+
+    def _answer(self, made: tuple[ToolCall, ...]) -> list[Turn]:
+        def is_terminal(call: ToolCall) -> bool:
+            return call.name in self.toolbox.tools and self.toolbox.tools[call.name].terminal
+
+        turns = []
+        # A terminal call goes last, so that the writes beside it are not lost.
+        for number, call in enumerate(sorted(made, key=is_terminal)):
+            self.calls.check()
+            try:
+                if number >= MAX_CALLS_A_TURN:
+                    raise Refusal(f"One turn may make {MAX_CALLS_A_TURN} calls.")
+                text = self.toolbox.call(call.name, call.arguments, by_model=True)
+                self._last_used[call.name] = self._iteration
+            except Refusal as refusal:
+                text = f"Refused: {refusal}"
+            turns.append(Turn("tool", clip(text, self.result_tokens), tool_call_id=call.id))
+        return turns
+
+    def _reminder(self) -> str | None:
+        if not self.agent.pre_turn:
+            return None
+        value = self.worker.call(self.agent.pre_turn, self._state())
+        if isinstance(value, dict):
+            self._temporal_fires += bool(value.get("temporal_fired"))
+            self._pressure_fired |= bool(value.get("context_pressure_fired"))
+            value = value.get("text")
+        if value and not isinstance(value, str):
+            raise ScriptError(f"{self.agent.pre_turn.where}: pre_turn must return text or nil.")
+        return value or None
+
+    def _rejection(self) -> str | None:
+        if not self.agent.on_end_turn:
+            return None
+        value = self.worker.call(self.agent.on_end_turn, self._state())
+        value = value.get("text") if isinstance(value, dict) else value
+        return value if isinstance(value, str) else None
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "iteration": self._iteration,
+            "max_iterations": self.agent.max_iterations,
+            "remaining": self.agent.max_iterations - self._iteration,
+            "elapsed_seconds": self.calls.elapsed_seconds,
+            "tool_counts": dict(self.toolbox.counts),
+            "tool_last_used": self._last_used,
+            "last_input_tokens": self.calls.last_input_tokens,
+            "context_window": self.calls.model.context_window,
+            "todo_text": self.todo.text or None,
+            "todo_summary": self.todo.summary if self.todo.items else None,
+            "temporal_fire_count": self._temporal_fires,
+            "context_pressure_fired": self._pressure_fired,
+        }

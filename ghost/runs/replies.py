@@ -1,0 +1,73 @@
+"""Making sense of replies that are not what was asked for."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Collection
+from typing import Any
+
+from ghost.base.errors import ProviderError
+from ghost.base.text import one_line
+from ghost.models.types import Request, ToolCall
+
+_WRAPPING = re.compile(r"```(?:json|tool_call|tool_code)?|</?tool_call>", re.IGNORECASE)
+_NOTICE = re.compile(
+    r"\b(allowance|quota|credits?|balance|billing|subscription|(?:rate|usage|spending|daily|"
+    r"weekly|monthly) limit)\b.{0,60}\b(?:used up|exceeded|exhausted|reached|too low|expired)|"
+    r"\b(?:exceeded|exhausted|reached|hit|insufficient|out of)\b.{0,40}\b(allowance|quota|credits?|"
+    r"balance|limit)\b|\b(overloaded|too many requests|invalid api key)\b",
+    re.IGNORECASE,
+)
+
+
+def refuse_notice(text: str, request: Request) -> None:
+    """Some gateways send "your allowance is used up" as the model's reply, under HTTP 200."""
+    match = _NOTICE.search(text) if len(text) < 400 else None
+    if not match:
+        return
+    # The model may just be talking about what it was shown.
+    subject = match[match.lastindex or 0].lower()
+    if not any(subject in t.content.lower() for t in request.turns if t.role != "assistant"):
+        raise ProviderError(f'The provider sent a notice, not an answer: "{one_line(text)}"')
+
+
+def parse_json(text: str) -> Any:
+    """The JSON value that a reply is, bare or in a fence. Raises ValueError."""
+    text = text.strip()
+    fenced = re.search(r"```(?:json)?\s*(.*)```", text, re.DOTALL | re.IGNORECASE)
+    try:
+        return json.loads(text if text[:1] in '{["' or not fenced else fenced[1])
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def calls_in_text(text: str, offered: Collection[str]) -> tuple[ToolCall, ...]:
+    """Tool calls that a small model wrote as its reply. All of the reply must be calls."""
+    values: list[Any] = []
+    rest = text.strip()
+    try:
+        while rest:
+            if wrapping := _WRAPPING.match(rest):
+                end = wrapping.end()
+            else:
+                value, end = json.JSONDecoder().raw_decode(rest)
+                values += value if isinstance(value, list) else [value]
+            rest = rest[end:].lstrip()
+    except (ValueError, RecursionError):
+        return ()
+    calls = []
+    for value in values:
+        if isinstance(value, dict) and isinstance(value.get("function"), dict):
+            value = value["function"]
+        name = value.get("name", value.get("tool")) if isinstance(value, dict) else None
+        arguments = value.get("arguments", value.get("parameters")) if name else None
+        if not (isinstance(name, str) and name in offered and isinstance(arguments, dict)):
+            return ()
+        calls.append(ToolCall(new_call_id(), name, arguments))
+    return tuple(calls)
+
+
+def new_call_id() -> str:
+    return f"call_{os.urandom(6).hex()}"

@@ -1,0 +1,78 @@
+"""One open workspace: the services that every run and command uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ghost.base.config import Config
+from ghost.base.db import Database
+from ghost.base.schema import MIGRATIONS
+from ghost.base.workspace import Workspace
+from ghost.chats.store import ChatStore
+from ghost.memory.ledger import Ledger
+from ghost.memory.writer import Writer
+from ghost.models.registry import Models
+from ghost.runs.claims import Claims
+from ghost.runs.journal import Journal, Run, Step
+from ghost.runs.marks import Marks
+from ghost.runs.schedule import Schedule
+from ghost.runs.usage import Usage
+from ghost.search.index import Index
+from ghost.tools.tool import Tool
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str  # started, step or ended
+    run: Run
+    step: Step | None = None
+
+
+class Runtime:
+    def __init__(
+        self,
+        config: Config,
+        workspace: Workspace,
+        notify: Callable[[str], None],
+        *,
+        rehearsal_of: Runtime | None = None,
+    ) -> None:
+        """A rehearsal has files and a database of its own, but the real scripts and models."""
+        self.config = config
+        self.workspace = workspace
+        self.notify = notify
+        self.db = Database(workspace.database, MIGRATIONS)
+        self.chats = ChatStore(self.db, config.zone)
+        self.index = Index(workspace, self.db, notify)
+        self.ledger = Ledger(self.db)
+        self.writer = Writer(workspace, self.db, self.index.touch)
+        self.journal = Journal(self.db, config.zone)
+        self.claims = Claims(self.db, workspace.state / "claims")
+        self.marks = Marks(self.db)
+        real = rehearsal_of
+        self.is_rehearsal = real is not None
+        self.scripts: Workspace = real.scripts if real else workspace
+        self.models: Models = real.models if real else Models(config, workspace, notify)
+        self.usage: Usage = real.usage if real else Usage(self.db, config)
+        self.tools: dict[str, Tool] = real.tools if real else {}  # added by the host program
+        self.listeners: list[Callable[[Event], None]] = real.listeners if real else []
+        self.schedule = Schedule(self.scripts, self.db, config, notify)
+
+    def recover(self) -> None:
+        """Finish what a dead process left."""
+        self.writer.recover()
+        self.claims.release_dead()
+
+    def emit(self, event: Event) -> None:
+        for listener in list(self.listeners):
+            try:
+                listener(event)
+            except Exception as error:  # the host's bug must not cost a run
+                self.notify(f"A listener for run events failed: {error!r}")
+
+    def close(self) -> None:
+        if not self.is_rehearsal:
+            self.models.close()
+        self.index.close()
+        self.db.close()

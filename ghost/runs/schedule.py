@@ -1,0 +1,98 @@
+"""The crontab as it is now, or as it last was when it was right, and its cron fires."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from cronsim import CronSim
+
+from ghost.base.config import Config
+from ghost.base.db import Database
+from ghost.base.errors import GhostError, ScriptError
+from ghost.base.text import read_text
+from ghost.base.workspace import Workspace
+from ghost.lua.crontab import Entry, parse_crontab
+from ghost.runs.journal import Journal
+
+
+@dataclass(frozen=True)
+class Crontab:
+    entries: list[Entry]
+    saved_at: float
+    error: str | None = None  # why the file is not used; the entries are then the last good ones
+
+    @property
+    def idle(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.idle_minutes is not None]
+
+
+class Schedule:
+    def __init__(
+        self, workspace: Workspace, db: Database, config: Config, notify: Callable[[str], None]
+    ) -> None:
+        self._path = workspace.crontab
+        self._db = db
+        self._config = config
+        self._notify = notify
+        self._reported: str | None = None
+
+    def read(self) -> Crontab:
+        """Lua runs only when the file's text, or the config that it can read, has changed."""
+        good = json.loads(self._db.setting("crontab") or '{"entries": [], "saved_at": 0}')
+        problem = None
+        try:
+            source = read_text(self._path, ScriptError)
+            digest = hashlib.sha256(f"{self._config.reflection}{source}".encode()).hexdigest()
+            if digest != good.get("digest"):
+                saved_at = self._path.stat().st_mtime
+                entries = parse_crontab(source, self._path, self._config)
+                good = {"digest": digest, "entries": [*map(asdict, entries)], "saved_at": saved_at}
+                self._db.set_setting("crontab", json.dumps(good))
+        except (GhostError, OSError) as error:
+            problem = f"{error}\nThe last good schedule stays in force until this is mended."
+            if problem != self._reported:
+                self._notify(problem)
+        self._reported = problem
+        return Crontab([Entry(**entry) for entry in good["entries"]], good["saved_at"], problem)
+
+    def next_fire(self, entry: Entry, crontab: Crontab, now: datetime) -> datetime | None:
+        """It lies in the past if the entry is due."""
+        until = self._db.value("SELECT until FROM fires WHERE entry = ?", _key(entry))
+        start = min(crontab.saved_at, now.timestamp()) if until is None else until
+        fires = CronSim(entry.cron or "", datetime.fromtimestamp(start, self._config.zone))
+        # In the hour that a clock change repeats, the next wall time can lie before `start`.
+        return next((fire for fire in fires if fire.timestamp() > start), None)
+
+    def fire(self, crontab: Crontab, journal: Journal, now: datetime) -> None:
+        """Queue one run for each cron entry that is due, however many fires it has missed."""
+        entries = {_key(entry): entry for entry in crontab.entries if entry.cron}
+        with self._db.transaction():
+            known = set(self._db.column("SELECT entry FROM fires"))
+            for key in known - entries.keys():
+                self._db.execute("DELETE FROM fires WHERE entry = ?", key)
+            for key, entry in entries.items():
+                fire = self.next_fire(entry, crontab, now)
+                due = fire is not None and fire.timestamp() <= now.timestamp()
+                if due or key not in known:
+                    self._db.execute(
+                        "INSERT OR REPLACE INTO fires VALUES (?, ?)", key, now.timestamp()
+                    )
+                if due and not self._is_waiting(entry):
+                    journal.add(entry.run, "cron", entry.args, now)
+
+    def _is_waiting(self, entry: Entry) -> bool:
+        """Fires do not pile up behind an outage, or behind a run that awaits review."""
+        waiting = self._db.column(
+            "SELECT args FROM runs INDEXED BY runs_by_status "
+            "WHERE status IN ('queued', 'running', 'held') AND agent = ? AND trigger = 'cron'",
+            entry.run,
+        )
+        return entry.args in map(json.loads, waiting)
+
+
+def _key(entry: Entry) -> str:
+    return json.dumps([entry.run, entry.cron, entry.args], sort_keys=True)

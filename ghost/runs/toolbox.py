@@ -1,0 +1,107 @@
+"""The tools that one agent may use, and the one way to call them."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from ghost.base.errors import Refusal, ScriptError, suggest
+from ghost.base.secrets import mask, mask_all
+from ghost.base.text import clip
+from ghost.lua.agent import Agent, CustomTool
+from ghost.lua.library import AGENT_FILE
+from ghost.lua.values import LuaFunction
+from ghost.models.types import ToolSpec
+from ghost.runs.journal import to_json
+from ghost.runs.shapes import conformed
+from ghost.tools.builtin import BUILTIN
+from ghost.tools.tool import Scope, Tool
+
+LOGGED_TOKENS = 2000
+
+
+class Finished(Exception):
+    """A terminal tool has ended the run."""
+
+    def __init__(self, result: str) -> None:
+        self.result = result
+
+
+def listed_tools(agent: Agent, added: dict[str, Tool]) -> dict[str, Tool]:
+    known = BUILTIN | added
+    for name in agent.tools:
+        if name not in known:
+            raise ScriptError(
+                f"{agent.folder / AGENT_FILE}: there is no tool '{name}'. {suggest(name, known)}"
+            )
+    return {name: known[name] for name in agent.tools}
+
+
+class Toolbox:
+    def __init__(
+        self,
+        agent: Agent,
+        scope: Scope,
+        added: dict[str, Tool],
+        call_handler: Callable[[LuaFunction, dict[str, Any]], Any],
+        log: Callable[[str, dict[str, Any]], None],
+    ) -> None:
+        self.counts: Counter[str] = Counter()  # of calls that were not refused
+        self.tools = listed_tools(agent, added)
+        self.tools |= {name: self._custom(tool) for name, tool in agent.custom_tools.items()}
+        self._scope = scope
+        self._call_handler = call_handler
+        self._log = log
+
+    @property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(ToolSpec(t.name, t.description, t.parameters) for t in self.tools.values())
+
+    def call(self, name: str, arguments: Any, *, by_model: bool) -> str:
+        """The tool's text. Raises Refusal, or Finished after a terminal tool."""
+        # JSON can spell half a character, which no file can hold.
+        arguments = mask_all(json.loads(to_json(data(arguments, "A tool's arguments"))))
+        entry = {"name": name, "arguments": arguments, "by": "model" if by_model else "script"}
+        outer, self._scope.by_model = self._scope.by_model, by_model
+        try:
+            if name not in self.tools:
+                raise Refusal(f"This agent has no tool '{name}'. {suggest(name, self.tools)}")
+            if not isinstance(arguments, dict):
+                raise Refusal("The arguments must be one complete JSON object.")
+            tool = self.tools[name]
+            result = mask(tool.call(self._scope, conformed(arguments, tool.parameters)))
+        except Refusal as refusal:
+            self._log("tool", entry | {"refusal": clip(str(refusal), LOGGED_TOKENS)})
+            raise
+        finally:
+            self._scope.by_model = outer
+        self.counts[name] += 1
+        self._log("tool", entry | {"result": clip(result, LOGGED_TOKENS)})
+        if tool.terminal:
+            raise Finished(result)
+        return result
+
+    def _custom(self, tool: CustomTool) -> Tool:
+        def call(_: Scope, arguments: dict[str, Any]) -> str:
+            try:
+                result = self._call_handler(tool.handler, arguments)
+            except ScriptError as error:
+                if tool.terminal:
+                    raise
+                raise Refusal(str(error)) from error
+            if result is None or isinstance(result, str):
+                return result or ""
+            return to_json(data(result, f"What {tool.name} returns"))
+
+        return Tool(tool.name, tool.description, tool.parameters, call, tool.terminal)
+
+
+def data(value: Any, what: str) -> Any:
+    """`value`, if JSON can hold it."""
+    try:
+        to_json(value)
+    except TypeError:
+        raise Refusal(f"{what} cannot hold a function or `ctx`.") from None
+    return value

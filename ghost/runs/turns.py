@@ -1,0 +1,60 @@
+"""The `messages` that scripts build, as a model's turns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ghost.base.errors import Refusal
+from ghost.base.secrets import mask
+from ghost.models.types import ToolCall, Turn
+
+
+def from_script(system: Any, messages: Any) -> tuple[str, list[Turn]]:
+    """The system prompt and the turns, in an order that every provider accepts."""
+    if not isinstance(system, str | None):
+        raise Refusal("the system prompt must be a string")
+    if not isinstance(messages or [], list):
+        raise Refusal("`messages` must be a list of { role, content }")
+    prompts, turns = [system or ""], []
+    for number, message in enumerate(messages or [], 1):
+        try:
+            if message["role"] == "system":
+                prompts.append(_text(message))
+            else:
+                turns += _turns(message)
+        except (KeyError, TypeError, AttributeError):
+            raise Refusal(
+                f'messages[{number}] must be {{ role = "user" or "assistant", content = "..." }}'
+            ) from None
+    if not turns or turns[0].role != "user":
+        turns.insert(0, Turn("user", "Begin."))
+    if turns[-1].role == "assistant":
+        turns.append(Turn("user", "Go on."))
+    return mask("\n\n".join(prompts).strip()), turns
+
+
+def _turns(message: dict[str, Any]) -> list[Turn]:
+    if message.get("tool_results"):
+        return [Turn("tool", _text(r), tool_call_id=r["id"]) for r in message["tool_results"]]
+    if message.get("tool_calls"):
+        calls = [ToolCall(c["id"], c["name"], c["arguments"]) for c in message["tool_calls"]]
+        return [Turn("assistant", _text(message), tuple(calls))]
+    # A chat's own tool messages answer no call of this run.
+    role = {"user": "user", "tool": "user", "assistant": "assistant"}[message["role"]]
+    return [Turn(role, _text(message))] if _text(message).strip() else []  # type: ignore[arg-type]
+
+
+def _text(message: dict[str, Any]) -> str:
+    if not isinstance(message["content"], str):
+        raise TypeError
+    return mask(message["content"])
+
+
+def to_script(calls: list[ToolCall], results: list[str]) -> list[dict[str, Any]]:
+    """Tool calls and their results, as two messages."""
+    made = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in calls]
+    answers = [{"id": c.id, "content": text} for c, text in zip(calls, results, strict=True)]
+    return [
+        {"role": "assistant", "content": "", "tool_calls": made},
+        {"role": "user", "content": "\n\n".join(results), "tool_results": answers},
+    ]
