@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from harness import World
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
@@ -17,3 +18,21 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     return home
+
+
+@pytest.fixture
+def make_world(tmp_path):
+    worlds = []
+
+    def make(**options):
+        worlds.append(World(tmp_path / f"workspace {len(worlds)}", **options))
+        return worlds[-1]
+
+    yield make
+    for world in worlds:
+        world.ghost.close()
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world()

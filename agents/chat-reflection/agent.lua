@@ -1,0 +1,95 @@
+-- Turns the new messages of a chat into a diary entry, identity entries and notes.
+local template = require("ghost.template")
+
+local ROOMY_WINDOW = 16000 -- tokens; a smaller window has no room for the skills
+local MAX_REMINDERS = 2
+
+local reminders = 0
+
+--- The entries of the identity files, cut to `limit` bytes each. The newest are kept.
+local function known(ctx, limit)
+  local parts = {}
+  for _, file in ipairs({ "OPERATOR.md", "BOOT.md", "SOUL.md" }) do
+    local found, text = pcall(ctx.call_tool, ctx, "file_read", { path = file })
+    text = found and text:gsub("<!%-%-.-%-%->", ""):gsub("^#[^\n]*", ""):match("^%s*(.*%S)")
+    if text and #text > limit then text = "[...]" .. (text:sub(-limit):match("\n.*") or "") end
+    if text then parts[#parts + 1] = file .. ":\n" .. text end
+  end
+  if #parts == 0 then return "" end
+  return "\n\nMemory holds this already. It is neither new nor evidence.\n\n"
+    .. table.concat(parts, "\n\n")
+end
+
+--- "Tuesday 2026-03-10" for each day of the messages, since models misjudge weekdays.
+local function days(messages)
+  local seen, names = {}, {}
+  for _, message in ipairs(messages) do
+    local date = message.created_at:sub(1, 10)
+    if not seen[date] then
+      seen[date] = true
+      local year, month, day = date:match("(%d+)-(%d+)-(%d+)")
+      local noon = os.time({ year = tonumber(year), month = tonumber(month), day = tonumber(day) })
+      names[#names + 1] = os.date("%A ", noon) .. date
+    end
+  end
+  return table.concat(names, ", ")
+end
+
+--- A word on who the user is, where more than one person wrote.
+local function guests(messages)
+  for _, message in ipairs(messages) do
+    if message.role == "user" and not message.operator then
+      local owner = "None of them is the user, so make no identity_update."
+      for _, other in ipairs(messages) do
+        if other.operator then owner = "The user is " .. other.name .. "." end
+      end
+      return " Several people write in it. " .. owner .. " Facts about the others go in notes."
+    end
+  end
+  return ""
+end
+
+return {
+  name = "chat-reflection",
+  description = "Turns a chat that has gone quiet into a diary entry, identity entries and notes.",
+  max_iterations = 20,
+  tools = { "knowledge_search", "file_read", "note_write", "identity_update", "diary_append" },
+
+  custom_tools = {
+    nothing_to_save = {
+      description = "Say that the chat holds nothing worth a diary entry.",
+      parameters = { type = "object", properties = { reason = { type = "string" } } },
+      handler = function() return "Noted. End your turn." end,
+    },
+  },
+
+  build = function(ctx)
+    local messages = ctx:new_messages()
+    if #messages == 0 then error("there are no new messages. Name a chat with --chat.") end
+    local prompt = read_file("prompt.md")
+    if ctx.model.context_window >= ROOMY_WINDOW then
+      prompt = prompt .. "\n" .. load_skill("note-writer") .. "\n\n"
+        .. load_skill("knowledge-navigator")
+    end
+    local chat = template.render("This chat took place on {{days}}.{{guests}}\n\n{{transcript}}", {
+      days = days(messages),
+      guests = guests(messages),
+      transcript = ctx:filter_transcript(ctx.trigger_session_id),
+    })
+    return {
+      system_prompt = prompt .. known(ctx, ctx.model.context_window // 10),
+      messages = { { role = "user", content = chat } },
+    }
+  end,
+
+  -- "Nothing to save" must be said, so that it cannot be mistaken for a model that did nothing.
+  on_end_turn = function(state)
+    if state.tool_counts.diary_append or state.tool_counts.nothing_to_save then return nil end
+    reminders = reminders + 1
+    if reminders > MAX_REMINDERS then
+      error("the model gave no usable answer: it called neither diary_append nor nothing_to_save."
+        .. " If it is poor at tool calls, set small = true for it in the config.")
+    end
+    return "You have not finished. Make a tool call to diary_append, or to nothing_to_save."
+  end,
+}

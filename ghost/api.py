@@ -1,0 +1,212 @@
+"""`Ghost`: one workspace, for a host program and for the command line."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from types import TracebackType
+from typing import Any
+
+from ghost.base.config import Config, load_config
+from ghost.base.errors import ConfigError, InputError
+from ghost.base.workspace import Workspace
+from ghost.chats.types import Chat, Imported, Message
+from ghost.runs import scheduler
+from ghost.runs.control import Control
+from ghost.runs.journal import Run
+from ghost.runs.rehearsal import rehearsal
+from ghost.runs.report import Report, report
+from ghost.runs.runtime import Event, Runtime
+from ghost.search.index import Hit
+
+PathLike = str | os.PathLike[str]
+Confirm = Callable[[str], bool]
+
+
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def locate(workspace: PathLike | None, config: Config) -> Workspace:
+    return Workspace.at(workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace)
+
+
+class Ghost:
+    """Safe to use from several threads, and beside other processes on the same workspace."""
+
+    def __init__(
+        self,
+        workspace: PathLike | None = None,
+        *,
+        config: PathLike | Config | None = None,
+        notify: Callable[[str], None] = _to_stderr,
+    ) -> None:
+        """A missing or empty folder becomes a workspace. `notify` gets warnings and progress."""
+        self.config = config if isinstance(config, Config) else load_config(config)
+        place = locate(workspace, self.config)
+        if not place.database.exists():
+            if not place.is_blank() and not place.exists():
+                raise ConfigError(
+                    f"{place.root} is not a Ghost workspace. To make it one, run "
+                    f"`ghost init --workspace '{place.root}'`, which changes no file that is there."
+                )
+            place.create()
+        self.workspace = place.root
+        self._runtime = Runtime(self.config, place, notify)
+        self._runtime.recover()
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    def __enter__(self) -> Ghost:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._stop.set()  # runs under way may still use the database, and need no farewell
+        else:
+            self.close()
+
+    def close(self) -> None:
+        """Stop background work after the model calls under way. Unfinished runs stay queued."""
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+        self._runtime.close()
+
+    # Chats
+
+    def record(
+        self,
+        chat: str,
+        role: str,
+        content: str,
+        *,
+        time: datetime | str | None = None,
+        id: str | None = None,
+        name: str | None = None,
+        remember: bool = True,
+    ) -> Message:
+        """Store one message. `remember=False` makes its whole chat private."""
+        store = self._runtime.chats
+        return store.record(chat, role, content, time=time, id=id, name=name, remember=remember)
+
+    def import_chats(self, path: PathLike) -> Imported:
+        """Store a file's chats and make them searchable. No agent reads them until `reflect`."""
+        return _import(self._runtime, path)
+
+    def chats(self) -> list[Chat]:
+        return self._runtime.chats.chats()
+
+    def messages(self, chat: str) -> list[Message]:
+        return self._runtime.chats.messages(chat)
+
+    # Work
+
+    def tick(self, now: datetime | None = None) -> list[Run]:
+        """One scheduler pass. Returns its runs and their children, once they have ended."""
+        return scheduler.tick(self._runtime, self._control(now))
+
+    def start(self) -> None:
+        """Tick in a background thread until `close`."""
+        with self._starting:
+            if not self._thread:
+                self._thread = threading.Thread(target=self.serve, name="ghost", daemon=True)
+                self._thread.start()
+
+    def serve(self) -> None:
+        """Tick in this thread, for good."""
+        scheduler.serve(self._runtime, self._control())
+
+    def reflect(
+        self,
+        paths: PathLike | Iterable[PathLike] = (),
+        *,
+        imported: bool = False,
+        since: datetime | None = None,
+        dry_run: bool = False,
+        confirm: Confirm | None = None,
+    ) -> list[Run]:
+        """Reflect now: on these files, on the `imported` chats, or else on all that is pending."""
+        files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+        def work(runtime: Runtime) -> list[Run]:
+            chats = None
+            if files:
+                chats = [chat for file in files for chat in _import(runtime, file).chats]
+                runtime.chats.release(chats, since=since)
+            if imported:
+                chats = [*(chats or ()), *runtime.chats.release(since=since)]
+            return scheduler.reflect(runtime, chats, self._control(confirm=confirm))
+
+        return self._perform(work, dry_run)
+
+    def run(
+        self,
+        agent: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        chat: str | None = None,
+        dry_run: bool = False,
+        now: datetime | None = None,
+        confirm: Confirm | None = None,
+    ) -> Run:
+        """Run one agent and its children. A failure is in the run's `status` and `error`."""
+        control = self._control(now, confirm)
+        first, *others = self._perform(
+            lambda runtime: scheduler.request(runtime, agent, dict(args or {}), chat, control),
+            dry_run,
+        )
+        return replace(first, children=others)
+
+    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Call `listener`, on the run's thread, for each event. Returns a function to stop that."""
+        self._runtime.listeners.append(listener)
+        return lambda: self._runtime.listeners.remove(listener)
+
+    def _control(self, now: datetime | None = None, confirm: Confirm | None = None) -> Control:
+        if now is None:
+            return Control(stop=self._stop, confirm=confirm)
+        if now.tzinfo is None:
+            raise InputError("`now` must carry a time zone, such as datetime.now(UTC).")
+        return Control(lambda: now, self._stop, confirm)
+
+    def _perform(self, work: Callable[[Runtime], list[Run]], dry_run: bool) -> list[Run]:
+        if not dry_run:
+            return work(self._runtime)
+        with rehearsal(self._runtime) as dry:
+            return [replace(run, diff=report(dry, run.id).diff) for run in work(dry)]
+
+    # The record
+
+    def runs(self, limit: int = 20) -> list[Run]:
+        """Newest first."""
+        return self._runtime.journal.select(limit=limit)
+
+    def show(self, run: str) -> Report:
+        """A run's steps, diff and receipts. The start of its id is enough."""
+        return report(self._runtime, run)
+
+    # Memory
+
+    def search(
+        self, query: str, *, within: Sequence[str] | None = None, limit: int = 10
+    ) -> list[Hit]:
+        """`within` takes notes, diary, references and chats."""
+        return self._runtime.index.search(query, within=within, limit=limit)
+
+    def reindex(self) -> None:
+        self._runtime.index.rebuild()
+
+
+def _import(runtime: Runtime, path: PathLike) -> Imported:
+    imported = runtime.chats.import_file(path)
+    for warning in imported.warnings:
+        runtime.notify(warning)
+    return imported

@@ -1,0 +1,18 @@
+"""The `ghost` command. Each command parses, calls the Ghost object and prints."""
+
+from __future__ import annotations
+
+import io
+import sys
+
+from ghost.cli import inspect, memory, setup, work
+from ghost.cli.common import cli
+
+__all__ = ["cli", "inspect", "main", "memory", "setup", "work"]
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a narrow locale must not end a command
+    cli(prog_name="ghost")

@@ -1,0 +1,87 @@
+"""What every command shares: its options, the open workspace, and errors with no traceback."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ghost.base.errors import GhostError
+from ghost.cli.output import warn
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[f"ghost.{option.name}"] = value
+
+
+def _places(function: Any) -> Any:
+    """--workspace and --config, which may stand before the command or after it."""
+    for name, kind, text in (
+        ("--config", "FILE", "The config file. Default: ~/.config/ghost/config.toml."),
+        ("--workspace", "FOLDER", "The workspace. Default: the config's, else ~/ghost."),
+    ):
+        option = click.option(name, metavar=kind, help=text, callback=_remember, expose_value=False)
+        function = option(function)
+    return function
+
+
+def place(name: str) -> str | None:
+    return click.get_current_context().meta.get(f"ghost.{name}")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ghost-memory", prog_name="ghost")
+@_places
+def cli() -> None:
+    """Turn finished chats and research into plain Markdown memory."""
+
+
+def command(
+    name: str | None = None, *, group: click.Group = cli
+) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Register a command. What it returns is the exit code."""
+
+    def register(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def run(**options: Any) -> None:
+            try:
+                code = function(**options)
+            except GhostError as error:
+                warn(f"Error: {error}")
+                code = 1
+            except KeyboardInterrupt:
+                warn("Interrupted. Nothing is lost: unfinished work stays queued.")
+                sys.stdout.flush()
+                os._exit(130)  # threads that wait for a model are not waited for
+            click.get_current_context().exit(code or 0)
+
+        registered: click.Command = group.command(name)(_places(run))
+        return registered
+
+    return register
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff and change nothing.")
+
+
+def open_ghost() -> Ghost:
+    from ghost.api import Ghost
+
+    return Ghost(place("workspace"), config=place("config"), notify=warn)
+
+
+def ask(question: str) -> bool:
+    """False when nobody is there to answer."""
+    try:
+        return sys.stdin.isatty() and click.confirm(question, err=True)
+    except click.Abort:
+        return False

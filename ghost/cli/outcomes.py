@@ -1,0 +1,86 @@
+"""Telling the user how runs are going, and what came of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ghost.base.text import count
+from ghost.cli.common import ask
+from ghost.cli.output import indented, print_diff, print_json, say, warn
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
+    from ghost.runs.journal import Run
+    from ghost.runs.runtime import Event
+
+
+def subject(run: Run) -> str:
+    return f"{run.agent} on {run.chat}" if run.chat else run.agent
+
+
+def show_progress(event: Event) -> None:
+    if event.kind == "started":
+        warn(f"Running {subject(event.run)}...")
+    elif event.step and event.step.kind == "print":
+        warn(indented(event.step.data["text"]))
+
+
+def confirm_overspend(reason: str) -> bool:
+    return ask(f"{reason}\nGo past it?")
+
+
+def next_step(run: Run) -> str:
+    """What happens to a run that is not done, or what the user can do about it."""
+    if run.status == "held":
+        return f"Held for review: `ghost show {run.id}`, then `ghost approve` or `ghost reject`."
+    if run.status == "failed":
+        return f"It waits for `ghost retry {run.id}`."
+    if run.retry_at:
+        return f"The work stays pending, and is due again at {run.retry_at:%Y-%m-%d %H:%M}."
+    return "The work stays pending for the next tick."
+
+
+def print_outcomes(ghost: Ghost, runs: Sequence[Run], *, as_json: bool) -> int:
+    """Print what the runs saved and what went wrong. Returns the exit code."""
+    if as_json:
+        print_json(runs)
+    else:
+        for run in runs:
+            if run.status in ("done", "held"):
+                print_saved(ghost, run)
+    return print_failures(runs)
+
+
+def print_saved(ghost: Ghost, run: Run) -> None:
+    label = "dry run" if run.diff is not None else f"run {run.id}"
+    say(f"{subject(run)} ({label}, {count(run.tokens_in + run.tokens_out, 'token')})", bold=True)
+    if not run.files:
+        say("  Nothing to save." if run.chat else "  No file changed.")
+    if run.diff is not None:
+        print_diff(run.diff)
+        return
+    facts = ghost.show(run.id).facts
+    for path in run.files:
+        say(f"  {path}", fg="cyan")
+        for fact in (fact for fact in facts if fact.path == path):
+            text = fact.text.partition("\n")[2] if path.startswith("diary/") else fact.text
+            if text:
+                say(indented(text.replace("\n\n", "\n"), "    "))
+            for old in fact.replaced:
+                say(f"    (replaces: {old})", dim=True)
+    if run.status == "held":
+        say(f"  {next_step(run)}", fg="yellow")
+
+
+def print_failures(runs: Sequence[Run]) -> int:
+    """One message for each cause, however many runs it stopped."""
+    causes: dict[str, list[Run]] = {}
+    for run in runs:
+        if run.error and run.status != "undone":
+            causes.setdefault(run.error, []).append(run)
+    for error, (run, *others) in causes.items():
+        more = f" and {count(len(others), 'other run')}" if others else ""
+        advice = "" if run.diff is not None else f"\n{next_step(run)}"
+        warn(f"Error: {subject(run)}{more}: {error}{advice}")
+    return 1 if causes else 0

@@ -1,0 +1,117 @@
+"""A real workspace with a scripted model."""
+
+import itertools
+import threading
+from datetime import UTC, datetime, timedelta
+
+from ghost import Ghost
+from ghost.base.config import Config
+from ghost.models.scripted import FunctionModel
+from ghost.models.types import Reply, ToolCall
+
+T0 = datetime(2026, 3, 10, 9, 0, tzinfo=UTC)
+LATER = T0 + timedelta(hours=1)
+_ids = itertools.count()
+
+
+def call(name, **arguments):
+    return ToolCall(f"call_{next(_ids)}", name, arguments)
+
+
+def calls(*made):
+    return Reply(tool_calls=made)
+
+
+def diary(summary="Talked.", **more):
+    return call("diary_append", summary=summary, **more)
+
+
+def once(*made):
+    """A model that makes these calls in its first turn of each run, and then stops."""
+    return lambda request: "Done." if request.turns[-1].role == "tool" else calls(*made)
+
+
+def text_of(request):
+    return "\n".join([request.system, *(turn.content for turn in request.turns)])
+
+
+def results(request):
+    return [turn.content for turn in request.turns if turn.role == "tool"]
+
+
+class World:
+    """`play` is the model: a function of the request, or a list of replies."""
+
+    def __init__(self, root, *, window=128_000, small=False, metered=False, **config):
+        self.root = root
+        self.play = once(diary())
+        self.requests = []
+        self.warnings = []
+        self._lock = threading.Lock()
+        self._model = FunctionModel(
+            self._answer, context_window=window, small=small, metered=metered
+        )
+        self._config = Config(**{"timezone": "UTC", **config})
+        self.open()
+
+    def open(self):
+        self.ghost = Ghost(self.root, config=self._config, notify=self.warnings.append)
+        self.runtime = self.ghost._runtime
+        self.runtime.models.add("default", self._model)
+
+    def restart(self):
+        self.ghost.close()
+        self.open()
+
+    def _answer(self, request):
+        with self._lock:
+            self.requests.append(request)
+        reply = self.play(request) if callable(self.play) else self.play.pop(0)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def say(self, text, *, chat="kiln", role="user", time=T0, **more):
+        return self.ghost.record(chat, role, text, time=time, **more)
+
+    def tick(self, now=LATER):
+        return self.ghost.tick(now)
+
+    def reflect(self, text, *made, chat=None, time=T0):
+        """One chat of one message, on which the model makes these calls and a diary entry."""
+        self.say(text, chat=chat or f"chat-{next(_ids)}", time=time)
+        self.play = once(*made, diary())
+        (run,) = self.tick(max(time, T0) + timedelta(hours=1))
+        assert run.status == "done", run.error
+        return run
+
+    @property
+    def refusals(self):
+        return [text for text in results(self.requests[-1]) if text.startswith("Refused")]
+
+    def read(self, path):
+        return (self.root / path).read_bytes().decode()
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(text.encode())
+
+    def agent(self, name, fields):
+        source = f'return {{ name = "{name}", description = "A test.",\n{fields}\n}}'
+        self.write(f"agents/{name}/agent.lua", source)
+
+    def script(self, body, tools="", **options):
+        """Run Lua as the body of an agent's `run`."""
+        names = ", ".join(f'"{tool}"' for tool in tools.split())
+        self.agent("script", f"tools = {{ {names} }}, run = function(ctx, args)\n{body}\nend")
+        return self.ghost.run("script", **{"now": LATER, **options})
+
+    def files(self):
+        """Every file outside .state, with its bytes."""
+        found = (p for p in self.root.rglob("*") if p.is_file() and ".state" not in p.parts)
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in found}
+
+    def holders(self, text):
+        """The files that hold this text, those in .state too."""
+        found = (path for path in self.root.rglob("*") if path.is_file())
+        return [str(p.relative_to(self.root)) for p in found if text.encode() in p.read_bytes()]
