@@ -75,16 +75,15 @@ def update(store: Store, root: Path, paths: Iterable[str], *, gone: Iterable[str
     """Read `paths` again. Work is committed in batches, so an interrupted build resumes."""
     dropped = set(gone)
     waiting = sorted(set(paths), reverse=True)
-    with store.lock:
-        while waiting:
-            with store.db.transaction():
-                size = 0
-                for _ in range(BATCH_FILES):
-                    if waiting and size < BATCH_BYTES:
-                        path = waiting.pop()
-                        found = None if path in dropped else _read(root / path)
-                        _update_file(store, path, found)
-                        size += len(found[0]) if found else 0
+    while waiting:
+        with store.db.transaction():
+            size = 0
+            for _ in range(BATCH_FILES):
+                if waiting and size < BATCH_BYTES:
+                    path = waiting.pop()
+                    found = None if path in dropped else _read(root / path)
+                    _update_file(store, path, found)
+                    size += len(found[0]) if found else 0
 
 
 def _read(file: Path) -> tuple[bytes, str, str | None] | None:

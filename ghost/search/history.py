@@ -48,7 +48,7 @@ class History:
         """Add new messages. After a removal or a restored backup, compare them all."""
         if not reconcile and self._state() == (store.mark("revision"), store.mark("seq")):
             return
-        with store.lock:
+        with store.lock():
             revision, last = self._state()
             done = store.mark("seq") or 0
             if reconcile or revision != store.mark("revision") or not self._continues(store, last):

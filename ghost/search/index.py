@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TypeVar
 
-from filelock import FileLock
-
 from ghost.base.db import Database
 from ghost.base.errors import InputError, StorageError, suggest
 from ghost.base.secrets import mask
@@ -41,7 +39,6 @@ class Index:
         self._history = History(db.path)
         self._warn = warn
         self._lock = threading.RLock()
-        self._write_lock = FileLock(workspace.state / "index.lock", mode=0o600)
         self._store: Store | None = None
         self._next_scan = 0.0
         self._skipped: dict[str, str] = {}
@@ -111,7 +108,8 @@ class Index:
             exact = [path for path in searched if path.partition("/")[0] in folders]
             if len(exact) < len(searched):
                 self._next_scan = 0.0
-            files.update(store, self._root, exact)
+            with store.lock():
+                files.update(store, self._root, exact)
 
         try:
             if searched:
@@ -179,7 +177,7 @@ class Index:
             self._store.db.close()
             self._store = None
         if self._store is None:
-            self._store = Store(self._path, self._write_lock)
+            self._store = Store(self._path)
             self._next_scan = 0.0
         return self._store
 
@@ -193,7 +191,7 @@ class Index:
             return
         stamps, self._skipped = files.scan(self._root)
         if files.changed(store, stamps):
-            with store.lock:
+            with store.lock():
                 # Another process may have written and indexed more since that look.
                 stamps, self._skipped = files.scan(self._root)
                 paths = files.changed(store, stamps)

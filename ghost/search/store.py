@@ -5,13 +5,13 @@ from __future__ import annotations
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from ghost.base.db import Database
 from ghost.base.errors import StorageError
+from ghost.base.locks import locked
 from ghost.search.documents import Passage
 from ghost.search.words import TOKENIZER
 
@@ -69,18 +69,20 @@ def is_damage(error: StorageError) -> bool:
 
 
 class Store:
-    """An open index.db. Making one, and every write, needs `lock`."""
+    """An open index.db. Whoever writes to it holds `lock()`."""
 
-    def __init__(self, path: Path, lock: FileLock) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self.lock = lock
-        with lock:
+        with self.lock():
             db = self._open_existing()
             if db is None:
                 _delete(path)
                 db = Database(path, [_SCHEMA])
             self.db = db
             self._inode = path.stat().st_ino
+
+    def lock(self) -> AbstractContextManager[None]:
+        return locked(self.path.with_suffix(".writing"))
 
     def _open_existing(self) -> Database | None:
         if not self.path.exists():
@@ -105,7 +107,7 @@ class Store:
             return False
 
     def discard(self) -> None:
-        with self.lock:
+        with self.lock():
             if self.is_current():
                 _delete(self.path)
             self.db.close()
@@ -151,7 +153,7 @@ class Store:
 
     def scrub(self) -> None:
         """Leave no byte of removed text: FTS5 keeps deleted words, and the log keeps old pages."""
-        with self.lock:
+        with self.lock():
             self.db.execute("INSERT INTO words (words) VALUES ('rebuild')")
             self.db.execute("VACUUM")
             if self.db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
