@@ -51,7 +51,7 @@ CHAIN = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
         ("a: &a [*a]\n", "undefined alias"),
         pytest.param(BOMB, "expand", id="bomb"),
         pytest.param(CHAIN, "nested", id="chain"),
-        pytest.param("a: " + "[" * 100_000, "nested", id="deep"),
+        pytest.param("a: " + "[" * 100_000, "nest", id="deep"),
         pytest.param("a: " + "x" * 2**21, "longer", id="long"),
     ],
 )

@@ -25,7 +25,7 @@ _WORDS = {"": None, "~": None} | {
     for spell in (str.lower, str.title, str.upper)
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
-_LINK = re.compile(r"\[\[((?:[^\[\]\n`]|\[[^\[\]\n]{0,200}\]){1,1000})\]\]")
+_LINK = re.compile(r"\[\[(?!\[)((?:[^\[\]\n`]|\[[^\[\]\n]{0,200}\]){1,1000})\]\]")
 _RELATION = re.compile(r"([^\W\d][\w -]*)(?<!-)>(.+)")
 
 

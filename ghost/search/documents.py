@@ -66,6 +66,8 @@ def read_message(name: str | None, content: str) -> list[Passage]:
 def read_note(path: str, text: str) -> Document:
     front, body = split_front_matter(_clean(text))
     fields, problem = _fields(front) if front else ({}, None)
+    if path in IDENTITY_FILES:  # their comments are the template's hints, not memories
+        body = re.sub(r"(?s)<!--.{0,2000}?-->", "", body)
     lowered = {key.lower(): value for key, value in fields.items()}
     stem = mask(path.rpartition("/")[2][:-3])
     title = mask(one_line(" ".join(_values(lowered.get("title"))))) or stem

@@ -156,11 +156,13 @@ class _View:
         return _info(place.stat())
 
     def read(self, path: str) -> bytes:
-        info = self.info(path)
-        if info.is_folder or info.size > MAX_READ_BYTES:
-            raise _error(errno.EISDIR if info.is_folder else errno.EFBIG)
-        place = self._locate(path)
-        return place if isinstance(place, bytes) else place.read_bytes()
+        if path in self._made:
+            raise _error(errno.EISDIR)
+        if isinstance(place := self._locate(path), bytes):
+            return place
+        if _info(place.stat()).size > MAX_READ_BYTES:
+            raise _error(errno.EFBIG)
+        return place.read_bytes()
 
     def children(self, path: str) -> Iterator[tuple[str, _Info]]:
         if not self.info(path).is_folder:

@@ -138,3 +138,9 @@ def test_splitting_loses_nothing(pieces):
     parts = split(text)
     assert "".join("".join(parts).split()) == "".join(text.split())
     assert all(0 < len(part) <= PASSAGE_CHARS for part in parts)
+
+
+def test_the_hints_in_a_new_identity_file_are_not_memories(memory):
+    memory.write("BOOT.md", "<!-- Standing rules. -->\n- Answer briefly.\n")
+    assert memory.find("rules") == []
+    assert memory.find("briefly") == ["BOOT.md"]
