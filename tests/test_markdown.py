@@ -81,6 +81,7 @@ def test_any_text_gives_plain_data_or_a_clear_error(front):
         ("`[[Kiln]]`\n\n```\n[[Clay]]\n```\n[[Glaze]]", [Link("Glaze")]),
         ("> ~~~\n> [[A]]\n> ~~~\n\n    [[B]]\n\n``a ` [[C]]`` \\[[D]]", []),
         ("- a\n\t- [[a_b_*c*]](x)\n\n<div>\n[[B]]\n</div>", [Link("a_b_*c*"), Link("B")]),
+        ("[[Blue\u00a0Glaze]]", [Link("Blue Glaze")]),
         ("[[[A]]] [[B [draft] 2]]", [Link("A"), Link("B [draft] 2")]),
     ],
 )

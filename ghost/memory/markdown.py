@@ -165,7 +165,9 @@ def wiki_links(body: str) -> list[Link]:
 
 def _link(inside: str) -> Link:
     # In a table the bar before an alias is written `\|`.
-    target = inside.partition("|")[0].removesuffix("\\").partition("#^")[0].strip()
+    target = (
+        " ".join(inside.split()).partition("|")[0].removesuffix("\\").partition("#^")[0].strip()
+    )
     relation = None
     if typed := _RELATION.fullmatch(target):
         relation, target = typed[1].strip(), typed[2].strip()
