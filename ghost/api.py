@@ -15,12 +15,13 @@ from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
 from ghost.chats.types import Chat, Imported, Message
-from ghost.runs import scheduler
+from ghost.runs import decisions, scheduler
 from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.rehearsal import rehearsal
 from ghost.runs.report import Report, report
 from ghost.runs.runtime import Event, Runtime
+from ghost.runs.undo import Undone, undo
 from ghost.search.index import Hit
 
 PathLike = str | os.PathLike[str]
@@ -192,6 +193,22 @@ class Ghost:
     def show(self, run: str) -> Report:
         """A run's steps, diff and receipts. The start of its id is enough."""
         return report(self._runtime, run)
+
+    def undo(self, run: str) -> Undone:
+        """Take back one run's changes. Raises Conflict, and changes nothing, if it cannot."""
+        return undo(self._runtime, run)
+
+    def approve(self, run: str, *, confirm: Confirm | None = None) -> list[Run]:
+        """Apply a held run's changes. Returns it, and then its children once they have ended."""
+        return decisions.approve(self._runtime, run, self._control(confirm=confirm))
+
+    def reject(self, run: str) -> Run:
+        """Drop a held run's changes. Its messages count as covered."""
+        return decisions.reject(self._runtime, run)
+
+    def retry(self, run: str | None = None, *, confirm: Confirm | None = None) -> list[Run]:
+        """Run again now, with fresh attempts: this run, or all that have failed."""
+        return decisions.retry(self._runtime, run, self._control(confirm=confirm))
 
     # Memory
 

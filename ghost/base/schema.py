@@ -91,6 +91,7 @@ CREATE TABLE edits (
     frame TEXT,                        -- of a new file: what stays if others have added to it
     PRIMARY KEY (run, path)
 );
+CREATE INDEX edits_by_path ON edits (path);
 
 -- The files of the commit under way. Empty between commits, unless one was cut short.
 CREATE TABLE intents (

@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import sys
 
-from ghost.cli import inspect, memory, setup, work
+from ghost.cli import decide, inspect, memory, setup, work
 from ghost.cli.common import cli
 
-__all__ = ["cli", "inspect", "main", "memory", "setup", "work"]
+__all__ = ["cli", "decide", "inspect", "main", "memory", "setup", "work"]
 
 
 def main() -> None:

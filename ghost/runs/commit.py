@@ -74,6 +74,8 @@ def _check(runtime: Runtime, run: Run, premises: Premises) -> None:
         raise Conflict("a chat was forgotten or made private meanwhile")
     if premises.mark and runtime.marks.get(run.agent, run.chat or "") != premises.mark:
         raise Conflict("another run covered these messages meanwhile")
+    if premises.largest_family and runtime.journal.family_size(run.id) > premises.largest_family:
+        raise Conflict("its relatives spawned agents meanwhile")
     sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
     for key, value in premises.state.items():
         if runtime.db.value(sql, run.agent, key) != value:

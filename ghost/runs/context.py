@@ -137,8 +137,8 @@ class Context:
         if len(to_json(data(args, "args"))) > MAX_ARGS_CHARACTERS:
             raise Refusal(f"args may hold {MAX_ARGS_CHARACTERS:,} characters")
         children = self._job.outcome.children
-        root, depth = self._runtime.journal.columns(self._job.run.id, "root, depth")
-        family = self._runtime.db.value("SELECT count(*) FROM runs WHERE root = ?", root)
+        depth = self._runtime.journal.columns(self._job.run.id, "depth")[0]
+        family = self._runtime.journal.family_size(self._job.run.id)
         if depth >= MAX_DEPTH:
             raise Refusal(f"agents may spawn to a depth of {MAX_DEPTH}")
         if len(children) >= MAX_CHILDREN or family + len(children) >= MAX_FAMILY:
@@ -146,6 +146,7 @@ class Context:
                 f"a run may spawn {MAX_CHILDREN} children, in a family of {MAX_FAMILY} runs"
             )
         children.append((name, args or {}))
+        self._job.premises.largest_family = MAX_FAMILY - len(children)
 
 
 def methods(context: Context, check: Callable[[], None]) -> dict[str, Callable[..., Any]]:

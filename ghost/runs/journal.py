@@ -106,6 +106,10 @@ class Journal:
         sql = f"SELECT * FROM runs WHERE {where} ORDER BY seq DESC LIMIT ?"
         return [self._run(row) for row in self._db.rows(sql, *params, limit)]
 
+    def family_size(self, id: str) -> int:
+        root = self.columns(id, "root")[0]
+        return int(self._db.value("SELECT count(*) FROM runs WHERE root = ?", root))
+
     def descendants(self, id: str) -> list[Run]:
         """Oldest first."""
         family = {id}

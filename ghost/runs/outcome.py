@@ -46,3 +46,4 @@ class Premises:
     revision: Any  # rises when a chat is forgotten, redacted or made private
     mark: Mark | None = None
     state: dict[str, str | None] = field(default_factory=dict)
+    largest_family: int | None = None  # with more runs than this, its children would not fit

@@ -49,7 +49,9 @@ class Reading:
         self._speakers: dict[str, set[str | None]] = {}
         self._asked = False
         self.on_request = run.trigger == "manual"
-        self.marked = bool(run.chat) and run.trigger in ("idle", "manual")
+        # A child reads what its parent read, and a run that is done again what it read before.
+        self._span = runtime.journal.columns(run.id, "span")[0]
+        self.marked = bool(run.chat) and run.trigger in ("idle", "manual") and not self._span
         self.start = runtime.marks.get(run.agent, run.chat or "")
         # Messages that come while the run goes on are left for the next.
         self._last_seq = runtime.db.value("SELECT max(seq) FROM messages") or 0
@@ -59,7 +61,7 @@ class Reading:
     def _part(self) -> Part:
         if self.marked:
             return self._cut(self._tokens)
-        return Part(json.loads(self._runtime.journal.columns(self._run.id, "span")[0] or "[]"))
+        return Part(json.loads(self._span or "[]"))
 
     def covered(self) -> Part:
         """An agent that never asked for a part has had its turn at all that there was."""
@@ -106,7 +108,11 @@ class Reading:
         """Each message of the part, and the piece of its text that belongs to the part."""
         found = []
         for seq, start, end in self._part.span:
-            if row := self._runtime.db.row("SELECT * FROM messages WHERE seq = ?", seq):
+            if row := self._runtime.db.row(
+                "SELECT m.* FROM messages m JOIN chats ON chats.id = chat "
+                "WHERE seq = ? AND NOT private",
+                seq,
+            ):
                 fields = (row[name] for name in ("chat", "id", "role", "name", "content"))
                 message = Message(*fields, time=self._time(row))  # type: ignore[misc]
                 found.append((message, row["content"][start:end]))

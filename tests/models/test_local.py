@@ -10,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ghost.base import locks
 from ghost.base.config import ModelConfig
 from ghost.base.errors import LimitError, ProviderError
-from ghost.models import local, locks, weights
+from ghost.models import local, weights
 from ghost.models.endpoint import Endpoint
 from ghost.models.types import Request, ToolSpec, Turn
 
@@ -39,7 +40,7 @@ def folder(tmp_path):
 
 
 def loaded(folder):
-    return any(map(locks.is_held, folder.glob("*.json")))
+    return any(map(locks.is_locked, folder.glob("*.json")))
 
 
 def test_replies_are_compact_and_llama_cpp_is_silent_and_locked(models, folder, capfd):
@@ -83,7 +84,7 @@ def test_users_of_a_workspace_share_one_copy_and_take_turns(models, folder, said
     first.get().complete(ask())
     card = next(folder.glob("*.json")).read_text()
     with ThreadPoolExecutor() as pool:
-        with locks.held(folder / "call.lock", lambda: None):
+        with locks.locked(folder / "call.lock", lambda: None):
             waiting = pool.submit(second.get().complete, ask())
             while not said and not waiting.done():
                 threading.Event().wait(0.01)

@@ -1,0 +1,104 @@
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from command import ghost, ghost_json
+from harness import T0, call, diary, once
+
+import ghost as package
+
+KILN = Path(__file__).parents[2] / "examples" / "kiln.jsonl"
+
+
+def test_reflect_prints_what_it_remembered_and_where(server, tmp_path):
+    output = ghost("reflect", KILN).stdout
+    assert "diary/2026-03-10.md\n    Talked about glaze." in output
+    assert str(tmp_path / "w") in output
+    assert "Nothing new" in ghost("reflect", KILN).stderr
+    (run,) = ghost_json("runs")
+    assert {"id", "agent", "parent", "chat", "error", "tokens_in", "tokens_out"} <= run.keys()
+    assert (run["status"], run["files"]) == ("done", ["diary/2026-03-10.md"])
+    (hit,) = ghost_json("search", "glaze", "--in", "diary")
+    assert list(hit)[:7] == ["kind", "path", "chat", "message", "title", "text", "score"]
+
+
+def test_show_gives_calls_refusals_tokens_and_the_diff(server):
+    server.play = once(
+        call("identity_update", file="SOUL.md", text="Fly.", evidence=["fly"]), diary()
+    )
+    (run,) = ghost_json("reflect", KILN)
+    output = ghost("show", run["id"][:6]).stdout
+    for part in ("model ", " in, ", "tool identity_update", "Refused: The quote", "+Talked."):
+        assert part in output
+    assert "long-term memory" in ghost("show", run["id"], "--full").stdout
+
+
+def test_a_dry_run_gives_the_same_diff_and_changes_nothing(server, tmp_path):
+    ghost("init")
+    (dry,) = ghost_json("reflect", KILN, "--dry-run")
+    assert ghost_json("runs") == ghost_json("search", "glaze") == []
+    assert list((tmp_path / "w/diary").iterdir()) == []
+    assert list((tmp_path / "w/.state/rehearsals").iterdir()) == []
+    (run,) = ghost_json("reflect", KILN)
+    assert "+Talked" in dry["diff"] == ghost_json("show", run["id"])["diff"]
+
+
+def test_import_calls_no_model_and_goes_on_past_a_bad_file(server, tmp_path):
+    (tmp_path / "bad.jsonl").write_text('{"role": "user", "content": "a"}\n{oops\n{}\n')
+    result = ghost("import", tmp_path / "bad.jsonl", KILN, code=1)
+    assert "bad.jsonl:2" in result.stderr and "1 chat, 7 new messages" in result.stdout
+    assert ghost_json("tick") == [] == server.requests
+    assert ghost_json("search", "sister")[0]["message"] == "m5"
+
+
+def test_an_unreachable_model_gives_one_message_and_loses_nothing(server, tmp_path):
+    config = tmp_path / "config.toml"
+    good = config.read_text()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        config.write_text(good.replace(server.config().base_url, url))
+        result = ghost("reflect", KILN, code=1)
+    assert result.stderr.count("Error:") == 1 and "stays pending" in result.stderr
+    config.write_text(good)
+    assert [run["status"] for run in ghost_json("reflect")] == ["done"]
+
+
+def test_run_takes_arguments_and_prints_the_result(server, tmp_path):
+    ghost("init")
+    (tmp_path / "w/agents/echo").mkdir()
+    (tmp_path / "w/agents/echo/agent.lua").write_text(
+        'return { name = "echo", description = "x",'
+        " run = function(_, a) return a.prompt .. a.k end }"
+    )
+    assert ghost("run", "echo", "--prompt", "a\x1b", "--arg", "k=b=c").stdout == "a�b=c\n"
+    assert ghost_json("run", "echo", code=1)["status"] == "failed"
+    ghost("run", "echo", "--arg", "k", code=2)
+
+
+def test_a_folder_with_files_becomes_a_workspace_only_on_init(tmp_path):
+    (tmp_path / "SOUL.md").write_text("Mine.")
+    assert "ghost init" in ghost("runs", "--workspace", tmp_path, code=1).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["SOUL.md"]
+    assert "BOOT.md" in ghost_json("--workspace", tmp_path, "init")["added"]
+    assert (tmp_path / "SOUL.md").read_text() == "Mine."
+    assert (tmp_path / ".state/ghost.db").stat().st_mode & 0o077 == 0
+
+
+def test_serve_reflects_and_stops_cleanly(server, tmp_path):
+    with package.Ghost() as host:
+        host.record("kiln", "user", "Hello.", time=T0)
+    command = [sys.executable, "-m", "ghost", "serve"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as serve:
+        try:
+            assert any("chat-reflection on kiln: done" in line for line in serve.stderr)
+        finally:
+            serve.terminate()
+    assert serve.returncode == 0
+
+
+def test_importing_the_package_and_the_command_loads_no_library_but_click():
+    code = "import sys, ghost, ghost.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"httpx", "lupa", "sqlite3", "networkx", "rich", "jsonschema"} & set(loaded)
