@@ -49,6 +49,12 @@ local function guests(messages)
   return ""
 end
 
+local function new_messages(ctx)
+  local messages = ctx:new_messages()
+  if #messages == 0 then error("there are no new messages. Name a chat with --chat.") end
+  return messages
+end
+
 return {
   name = "chat-reflection",
   description = "Turns a chat that has gone quiet into a diary entry, identity entries and notes.",
@@ -63,9 +69,11 @@ return {
     },
   },
 
+  -- A model marked `small` gets this; any other gets the tool loop below.
+  run = function(ctx) require("script")(ctx, new_messages(ctx)) end,
+
   build = function(ctx)
-    local messages = ctx:new_messages()
-    if #messages == 0 then error("there are no new messages. Name a chat with --chat.") end
+    local messages = new_messages(ctx)
     local prompt = read_file("prompt.md")
     if ctx.model.context_window >= ROOMY_WINDOW then
       prompt = prompt .. "\n" .. load_skill("note-writer") .. "\n\n"

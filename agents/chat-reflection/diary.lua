@@ -1,0 +1,71 @@
+-- The diary entry: a checked summary, with decisions and open questions in the speakers' words.
+local facts = require("facts")
+local prose = require("prose")
+local questions = require("questions")
+local words = require("words")
+
+local diary = {}
+
+local DIGEST_BYTES = 900
+local LINE_BYTES = 200
+local MAX_ITEMS = 12
+local FAITHFUL = 0.6
+local REPORTING = [[asked talked discussed mentioned said shared told wanted requested described
+  explained needs help chat plans advice habló preguntó falou perguntou pediu sprach fragte parlé]]
+
+--- The sentences that matter, thinned evenly until they fit.
+local function digest(sentences)
+  for step = 1, #sentences do
+    local lines = {}
+    for index = 1, #sentences, step do
+      local sentence = sentences[index]
+      lines[#lines + 1] = sentence.speaker .. ": " .. words.head(sentence.text, LINE_BYTES)
+    end
+    local text = table.concat(lines, "\n")
+    if #text <= DIGEST_BYTES or #lines == 1 then return text end
+  end
+end
+
+local function summary(ctx, sentences)
+  if #sentences > 1 then
+    local chat = digest(sentences)
+    local text = questions.summarise(ctx, chat).summary
+    local faithful = words.coverage(text, chat, REPORTING) >= FAITHFUL
+      and not words.invents(text, chat, REPORTING)
+      and words.is_english(text) == words.is_english(chat)
+    if faithful then return require("ghost.dates").annotate(text, sentences[1].message.created_at) end
+  end
+  return facts.quoted(sentences[1])
+end
+
+--- Writes the entry, unless the chat was small talk. Returns whether it did.
+function diary.write(ctx, said, messages)
+  local last_reply = 0
+  for index, message in ipairs(messages) do
+    if message.role == "assistant" then last_reply = index end
+  end
+  local weighty, decisions, open = {}, {}, {}
+  local function add(list, item)
+    if #list < MAX_ITEMS then list[#list + 1] = item end
+  end
+  for _, sentence in ipairs(said) do
+    local stands = sentence.kind == "task" or sentence.kind == "open"
+    for _, fact in ipairs(sentence.facts) do
+      stands = stands or not fact.gone
+      if fact.kind == "plan" and not fact.gone then add(decisions, fact.text) end
+    end
+    if stands then weighty[#weighty + 1] = sentence end
+    local unanswered = sentence.kind == "task" and prose.is_question(sentence.text)
+      and sentence.index == #messages and last_reply > 0
+    if sentence.kind == "open" or unanswered then add(open, facts.quoted(sentence)) end
+  end
+  if #weighty == 0 then return false end
+  ctx:call_tool("diary_append", {
+    summary = summary(ctx, weighty),
+    decisions = decisions[1] and decisions,
+    open_questions = open[1] and open,
+  })
+  return true
+end
+
+return diary

@@ -1,0 +1,98 @@
+-- The three questions that a small model is asked. All but the last turn is read once and cached,
+-- at some 23 tokens a second on two cores: every word here is paid for on a first run.
+local questions = {}
+
+--- A function of `ctx` and the text to ask about. `examples` alternate input and answer.
+local function question(system, examples, schema, max_tokens)
+  local messages = {}
+  for index, content in ipairs(examples) do
+    messages[index] = { role = index % 2 == 1 and "user" or "assistant", content = content }
+  end
+  return function(ctx, prompt)
+    return ctx:ask({
+      system = system, messages = messages, prompt = prompt, schema = schema, max_tokens = max_tokens,
+    })
+  end
+end
+
+local function object(required, properties)
+  return { type = "object", required = required, properties = properties }
+end
+
+questions.sort = question(
+  [[Label the last line of a chat, and restate its lasting facts in its own words and language.
+chat: small talk, mood, praise, joke, sarcasm, daydream
+task: question or one-off request
+self: the speaker's life, work or tastes
+person: another person or a pet
+project: a named project or firm
+plan: firm decision or appointment
+open: not decided yet
+rule: how the assistant must always work
+persona: the assistant's name or tone]],
+  {
+    "Omar: I teach chemistry in Leeds and the printer just jammed again.",
+    '{"kind":"self","facts":["Omar teaches chemistry in Leeds."]}',
+    "Mei: Ugh, so sleepy, I had toast and watched the rain.",
+    '{"kind":"chat"}',
+    "User: make the header blue and remove the old import",
+    '{"kind":"task"}',
+    "(Mei: My uncle Bo is visiting.)\nMei: He can't climb stairs.",
+    '{"kind":"person","about":"Bo","facts":["Mei\'s uncle Bo can\'t climb stairs."]}',
+    "User: Never send me tables.",
+    '{"kind":"rule","facts":["Never send tables."]}',
+    "Omar: Sure, and I'm the king of Mars, I own a million yachts.",
+    '{"kind":"chat"}',
+    "Luz: Soy zurda y no como cerdo.",
+    '{"kind":"self","facts":["Luz es zurda.","Luz no come cerdo."]}',
+    "Mei: We chose oak for the stairs, fitting is tomorrow.",
+    '{"kind":"plan","about":"stairs","facts":["Mei chose oak for the stairs, fitting is tomorrow."]}',
+    "User: What's a good gift, since I hate shopping?",
+    '{"kind":"self","facts":["User hates shopping."]}',
+    "Omar: Our app Fern runs on Django.",
+    '{"kind":"project","about":"Fern","facts":["Omar\'s app Fern runs on Django."]}',
+    "Luz: You've got this, keep going, it will be so worth it!",
+    '{"kind":"chat"}',
+  },
+  object({ "kind" }, {
+    kind = {
+      type = "string",
+      enum = { "chat", "task", "self", "person", "project", "plan", "open", "rule", "persona" },
+    },
+    about = { type = "string", maxLength = 60 },
+    facts = { type = "array", items = { type = "string", maxLength = 400 }, maxItems = 3 },
+  }),
+  600
+)
+
+questions.compare = question(
+  "Does the new statement change the old one, repeat it, or add something else?",
+  {
+    "Old: Bo drives a Fiat.\nNew: Bo sold the Fiat and got a van.",
+    '{"new":"changes"}',
+    "Old: Bo likes jazz.\nNew: Bo likes chess.",
+    '{"new":"adds"}',
+    "Old: Mei is a vet.\nNew: Mei works as a vet.",
+    '{"new":"repeats"}',
+    "Old: Mei works at a zoo.\nNew: Mei works nights.",
+    '{"new":"adds"}',
+    "Old: Rent is 900.\nNew: Rent is 950.",
+    '{"new":"changes"}',
+  },
+  object({ "new" }, { new = { type = "string", enum = { "changes", "repeats", "adds" } } }),
+  40
+)
+
+questions.summarise = question(
+  "Say in one short sentence what this chat was about, in its own words and language. Add nothing.",
+  {
+    "Omar: My bike chain slips.\nOmar: How do I fix it?\nOmar: I ride to Leeds daily.",
+    '{"summary":"Omar asked how to fix a slipping bike chain."}',
+    "Luz: Soy zurda.\nLuz: Busco tijeras.",
+    '{"summary":"Luz habló de tijeras para zurdos."}',
+  },
+  object({ "summary" }, { summary = { type = "string", maxLength = 300 } }),
+  400
+)
+
+return questions
