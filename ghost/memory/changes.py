@@ -75,10 +75,12 @@ class ChangeSet:
 
     def append(self, path: str, block: str, *, header: str) -> None:
         """Add to the end of whatever the file holds at the commit; `header` starts a new one."""
-        block = mask(block)
+        block = mask(plain(block))
         text = _append(self.read(path) or header, block)
         earlier = self.changes.get(path)
-        appended = (earlier.appended or "") + block if earlier else block
+        appended: str | None = block
+        if earlier:  # after a rewrite, the change is more than an addition
+            appended = None if earlier.appended is None else earlier.appended + block
         self._stage(Change(path, self._read[path], text, header, appended))
 
     def _stage(self, change: Change) -> None:

@@ -9,6 +9,10 @@ from datetime import date, datetime
 from ghost.base.text import one_line
 from ghost.memory.words import strip_bullet
 
+_BLOCK_START = re.compile(
+    r"(?mi)^ {0,3}(?=#{1,2}(?:\s|$)|```|~~~|<[!?]|<(?:pre|script|style|textarea)\b|[-=]+[ \t]*$)"
+)
+
 
 def path_for(day: date) -> str:
     return f"diary/{day.isoformat()}.md"
@@ -23,7 +27,7 @@ def entry(
 ) -> str:
     # A summary may use Markdown, but not forge an entry's heading or open a fence that swallows
     # the entries after it.
-    summary = re.sub(r"(?m)^ {0,3}(?=#{1,2}\s|```|~~~|<!--|[-=]+\s*$)", r"\\", summary.strip())
+    summary = _BLOCK_START.sub(r"\\", "\n".join(summary.strip().splitlines()))
     blocks = [f"## {time:%H:%M} {one_line(title)[:120]}", summary]
     for label, items in (("Decisions", decisions), ("Open questions", questions)):
         lines = [f"- {strip_bullet(one_line(item))}" for item in items if item.strip()]

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import pairwise
 
 from ghost.base.errors import Refusal
 from ghost.base.text import one_line
 from ghost.memory.figures import invented
+from ghost.memory.layout import URL, as_prose, is_layout, only_dates
 from ghost.memory.words import Vocabulary, content_words, normalise, sentences
 
+__all__ = ["Evidence", "Quote", "Receipt", "Source", "is_layout", "receipts_for", "unmentioned"]
+
 MAX_QUOTE_CHARACTERS = 1000
-_LINK = re.compile(r"!?\[\[([^\[\]|]*)(?:\|([^\[\]]*))?\]\]")
-_URL = re.compile(r"https?://[^\s)>\]]+")
-_LABELS = Vocabulary("see related link source reference note detail part")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][^\W\d_]+")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ class Quote:
     source: Source
     by_operator: bool
 
+    @cached_property
+    def words(self) -> Vocabulary:
+        return Vocabulary(self.text)
+
     @property
     def receipt(self) -> Receipt:
         source = self.source
@@ -75,9 +79,14 @@ class Evidence:
     def __init__(self, operator: Sequence[str] = ()) -> None:
         self._sources: dict[tuple[str | None, ...], Source] = {}
         self._operator = operator
+        self._shown: list[str] = []
 
     def add(self, source: Source) -> None:
         self._sources.setdefault((source.chat, source.message, source.url, source.text), source)
+
+    def show(self, text: str) -> None:
+        """What a tool showed the model is no evidence, and no standing order may copy it."""
+        self._shown.append(text)
 
     @property
     def sources(self) -> list[Source]:
@@ -112,8 +121,8 @@ class Evidence:
         self, added: Sequence[str], quotes: Sequence[Quote], *, known: str = "", title: str = ""
     ) -> None:
         """Refuse sentences that the quotes do not bear out. `known` is what the file says now."""
-        unlinked = [_LINK.sub(lambda m: m[2] or "…", sentence) for sentence in added]
-        self._check(added, unlinked, quotes, [q.source.text for q in quotes], known, title)
+        claims = {sentence: as_prose(sentence) for sentence in added if not is_layout(sentence)}
+        self._check(added, claims, quotes, [q.source.text for q in quotes], known, title)
 
     def check_operator(self, text: str, quotes: Sequence[Quote], *, known: str = "") -> None:
         """As `check`, for a standing order: it must rest on what the operator typed, alone."""
@@ -124,67 +133,102 @@ class Evidence:
                     "change this file. What others say or paste belongs in a note."
                 )
         typed = [quote.source.operator_words for quote in quotes]
-        self._check(sentences(text), sentences(text), quotes, typed, known, "")
-        own = Vocabulary(known, self.speakers, *(s.operator_words for s in self.sources))
-        foreign = {
-            pair for pair in pairwise(content_words(text)) if not any(w in own for w in pair)
-        }
-        for source in self.sources if foreign else ():
-            if source.role != "assistant" and foreign & set(pairwise(content_words(source.text))):
-                raise Refusal(
-                    "This wording comes from a page, a tool or pasted text, not from the operator."
-                )
+        # An entry has no layout: a heading or a link in it would be obeyed like the rest.
+        self._check(sentences(text), {s: s for s in sentences(text)}, quotes, typed, known, "")
+        own = [known, self.speakers, *(source.operator_words for source in self.sources)]
+        if strange := unmentioned(URL.findall(text), own):
+            raise Refusal(f"The operator did not type {strange[0]}.")
+        if self._borrows(content_words(text), Vocabulary(*own)):
+            raise Refusal(
+                "This wording comes from a page, a tool or pasted text, not from the operator."
+            )
+
+    def _borrows(self, words: list[str], own: Vocabulary) -> bool:
+        """Whether words that the operator never used are a phrase or a name from other text."""
+        foreign = {word for word in words if word not in own}
+        if not foreign:
+            return False
+        phrases = {run for run in _runs(words, 2) if foreign.issuperset(run)}
+        phrases |= {run for run in _runs(words, 3) if not foreign.isdisjoint(run)}
+        outside = [*self._shown, *(s.text for s in self.sources if s.role != "assistant")]
+        for theirs in map(content_words, outside):
+            if phrases & (_runs(theirs, 2) | _runs(theirs, 3)):
+                return True
+        # The assistant rewords what the operator says, so only its names are held against it.
+        everything = "\n".join([*self._shown, *(source.text for source in self.sources)])
+        plain = set(re.findall(r"\b[a-z]+\b", everything))
+        names = {name for name in _NAME.findall(everything) if name.lower() not in plain}
+        return not foreign.isdisjoint(content_words(" ".join(names - _CALENDAR)))
 
     def _check(
         self,
         added: Sequence[str],
-        unlinked: Sequence[str],
+        claims: dict[str, str],
         quotes: Sequence[Quote],
         said: Sequence[str],
         known: str,
         title: str,
     ) -> None:
+        """`claims` maps each sentence that needs support to the text to find its names in."""
         if not quotes:
             raise Refusal("Give `evidence`: the exact words in a message or page that say this.")
+        said = list(dict.fromkeys(said))
         speakers = Vocabulary(self.speakers)
         quoted, context = Vocabulary(*(q.text for q in quotes)), Vocabulary(*said, known)
         claimed = [w for sentence in added for w in content_words(sentence) if w not in speakers]
-        if not any(word in quoted for word in claimed or content_words(" ".join(added))):
+        if not quoted.touches(claimed or content_words(" ".join(added))):
             raise Refusal("The text shares no words with its evidence. Stay close to the quotes.")
+        for sentence in claims:
+            words = [w for w in content_words(sentence) if w not in speakers]
+            if words and not context.touches(words) and not only_dates(sentence):
+                raise Refusal(f'No quote supports "{sentence}". Quote its source or leave it out.')
         allowed = "\n".join([*said, known, self.speakers, *(q.source.url or "" for q in quotes)])
         times = [quote.source.time for quote in quotes]
-        for sentence, bare in zip(added, unlinked, strict=True):
-            if is_layout(sentence):
-                continue
-            words = [w for w in content_words(sentence) if w not in speakers]
-            if words and not any(word in context for word in words):
-                raise Refusal(f'No quote supports "{sentence}". Quote its source or leave it out.')
-            bare = bare.lower() if sentence.startswith("#") else bare  # headings use capitals
-            if missing := invented(bare, allowed, times, Vocabulary(title)):
-                raise Refusal(
-                    f"The quoted messages do not mention {', '.join(missing)}. "
-                    "Add a quote that does, or leave it out."
-                )
+        # In one call, since each call reads all that was said.
+        if missing := invented("\n.\n".join(claims.values()), allowed, times, Vocabulary(title)):
+            listed = ", ".join(list(dict.fromkeys(missing))[:20])
+            raise Refusal(
+                f"The quoted messages do not mention {listed}. "
+                "Add a quote that does, or leave it out."
+            )
 
 
 _RANK = {"user": 4, "page": 3, "findings": 2, "tool": 1, "assistant": 0}
+# Worked out from a message's time, these may be in the assistant's reply and not in the message.
+_CALENDAR = frozenset(
+    """January February March April May June July August September October November December
+    Monday Tuesday Wednesday Thursday Friday Saturday Sunday""".split()  # noqa: SIM905
+)
 
 
-def is_layout(sentence: str) -> bool:
-    """Whether a line claims nothing: a short heading or label, a rule, or links alone."""
-    words = content_words(_URL.sub("", _LINK.sub("", sentence)))
-    if sentence.startswith("#") or sentence.rstrip("*_").endswith(":"):
-        return len(sentence.strip("#*_: ").split()) <= 3 and not re.search(r"\d", sentence)
-    return all(word in _LABELS for word in words)
+def _runs(words: list[str], length: int) -> set[tuple[str, ...]]:
+    return set(zip(*(words[start:] for start in range(length)), strict=False))
+
+
+def unmentioned(urls: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """The addresses that none of the texts gives. The start of a longer address is another one."""
+
+    def bare(url: str) -> str:
+        return re.sub(r"^https?://(?:www\.)?", "", url.strip().casefold()).rstrip("/")
+
+    if not urls:
+        return []
+    text = "\n".join(texts).casefold()
+    listed = set(map(bare, URL.findall(text)))
+    return [
+        url
+        for url in urls
+        if bare(url) not in listed
+        and not (bare(url) and re.search(rf"(?<![\w-]){re.escape(bare(url))}(?![/.]?[\w-])", text))
+    ]
 
 
 def receipts_for(sentence: str, quotes: Sequence[Quote]) -> list[Receipt]:
     """The quotes that bear on one sentence: those with a word of it that no closer one has."""
     left = set(content_words(sentence))
     chosen = []
-    for quote in sorted(quotes, key=lambda q: -Vocabulary(q.text).shared(sentence)):
-        words = Vocabulary(quote.text)
-        if covered := {word for word in left if word in words}:
+    for quote in sorted(quotes, key=lambda q: -q.words.shared(sentence)):
+        if covered := {word for word in left if word in quote.words}:
             chosen.append(quote)
             left -= covered
     return [quote.receipt for quote in chosen or quotes]

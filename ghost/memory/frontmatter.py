@@ -8,24 +8,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from ghost.base.errors import InputError
-from ghost.memory.markdown import read_front_matter
+from ghost.memory.markdown import read_front_matter, split_front_matter
 
 _KEY = re.compile(r"""^["']?([^\s#"'-][^\n]*?)["']?[ \t]*:(?:[ \t]|$)""", re.MULTILINE)
+_ITEM = re.compile(r"( *)- ")
 # What older YAML readers, too, take for plain text. Anything else is quoted.
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d_][\w ./+-]*(?<! )")
 
 
 def update(yaml_text: str, values: Mapping[str, Any]) -> str:
     """Set each key, or remove it where the value is None."""
+    from ruamel.yaml.error import YAMLError
+
     expected = read_front_matter(yaml_text)
-    text = yaml_text.removesuffix("\n") + "\n" if yaml_text.strip() else ""
+    text = yaml_text.removesuffix("\n") + "\n" if yaml_text else ""
     for key, value in values.items():
         if expected.get(key) == value:
             continue
         starts = [(match.start(), match[1]) for match in _KEY.finditer(text)]
         start = next((at for at, name in starts if name == key), len(text))
         end = next((at for at, _ in starts if at > start), len(text))
-        block = _rewrite(text[start:end], key, expected.get(key), value)
+        try:
+            block = _rewrite(text[start:end], key, expected.get(key), value)
+        except (YAMLError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"its '{key}' is not a plain value or list") from error
         text = text[:start] + block + text[end:]
         expected[key] = value
     if _filled(read_front_matter(text)) != _filled(expected):
@@ -41,9 +47,9 @@ def _rewrite(block: str, key: str, old: Any, new: Any) -> str:
     from ruamel.yaml import YAML
 
     # Comment lines that close a block speak of the next key, so they are kept apart.
-    lines = block.splitlines(keepends=True)
+    lines = re.findall(r".*\n", block)
     tail = ""
-    while lines and (not lines[-1].strip() or lines[-1].startswith("#")):
+    while lines and (not lines[-1].strip() or lines[-1].lstrip().startswith("#")):
         tail = lines.pop() + tail
     if new is None:
         return tail
@@ -57,18 +63,24 @@ def _rewrite(block: str, key: str, old: Any, new: Any) -> str:
         yaml.dump(table, stream)
         return stream.getvalue()
 
-    both_lists = isinstance(old, list) and isinstance(new, list)
-    if both_lists and new[: len(old)] == old and len(lines) > 1 and lines[-1].startswith("  - "):
-        # The usual change, and one whose cost should not grow with the list.
-        added = dump({key: _styled(new[len(old) :])}).partition("\n")[2]
-        return "".join(lines) + added + tail
-    table = yaml.load("".join(lines)) or {}
-    if both_lists and old:
-        for index in reversed([i for i, item in enumerate(old) if item not in new]):
-            del table[key][index]
-        table[key].extend(_styled([item for item in new if item not in old]))
-        if [item for item in old if item in new] + [i for i in new if i not in old] == new:
+    if isinstance(old, list) and isinstance(new, list) and old:
+        had, wanted = set(map(repr, old)), set(map(repr, new))
+        dropped = [index for index, item in enumerate(old) if repr(item) not in wanted]
+        added = [item for item in new if repr(item) not in had]
+        if [item for item in old if repr(item) in wanted] + added == new:
+            marks = [(n, mark[1]) for n, line in enumerate(lines) if (mark := _ITEM.match(line))]
+            if len(marks) == len(old) and (not dropped or len(lines) == len(old) + 1):
+                # Items that stay keep their bytes, and a long list is never parsed a second time.
+                gone = {marks[index][0] for index in dropped}
+                fresh = dump({key: _styled(added)}).split("\n")[1:-1] if added else []
+                lines = [line for number, line in enumerate(lines) if number not in gone]
+                return "".join(lines + [f"{marks[0][1]}{line[2:]}\n" for line in fresh]) + tail
+            table = yaml.load("".join(lines))
+            for index in reversed(dropped):
+                del table[key][index]
+            table[key].extend(_styled(added))
             return dump(table) + tail
+    table = yaml.load("".join(lines)) or {}
     table[key] = _styled(new)
     return dump(table) + tail
 
@@ -88,7 +100,17 @@ def _styled(value: Any) -> Any:
     return value
 
 
-def join(yaml_text: str | None, body: str) -> str:
-    if not yaml_text:
+def join(yaml_text: str | None, body: str, *, like: str = "") -> str:
+    """Front matter and body as one text, between the very fences that `like` has."""
+    old_yaml, old_body = split_front_matter(like)
+    if not yaml_text and old_yaml != "":
         return body
-    return f"---\n{yaml_text.removesuffix(chr(10))}\n---\n{body}"
+    opening, closing = "---\n", "---\n"
+    if old_yaml is not None:
+        head = like[: len(like) - len(old_body)]
+        end = len(head.rstrip()) - len("---")
+        opening, closing = head[: end - len(old_yaml)], head[end:]
+        if body and not closing.endswith(("\n", "\r")):
+            closing += "\n"
+    lines = yaml_text.removesuffix("\n") + "\n" if yaml_text else ""
+    return opening + lines + closing + body

@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 
 from ghost.base.errors import Refusal
-from ghost.memory.words import content_words, normalise, sentences, strip_bullet, without
+from ghost.memory.markdown import split_front_matter
+from ghost.memory.words import gist, normalise, sentences, strip_bullet, without
 
 MAX_ENTRY_CHARACTERS = 500
+_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
 
 
 def entries(text: str) -> list[str]:
     """Each list item, and each sentence of the prose that a person wrote around them."""
     found = []
-    for line in re.sub(r"(?s)<!--.*?-->", "", text).split("\n"):
+    for line in _visible(text):
         if strip_bullet(line) != line.strip():
             found.append(strip_bullet(line))
         elif not line.startswith("#"):
@@ -21,18 +23,22 @@ def entries(text: str) -> list[str]:
     return found
 
 
+def _visible(text: str) -> list[str]:
+    """Each line, with spaces in the place of comments and front matter."""
+
+    def blank(hidden: str) -> str:
+        return re.sub(r"[^\n]", " ", hidden)
+
+    body = split_front_matter(text)[1]
+    head = blank(text[: len(text) - len(body)])
+    return (head + _COMMENT.sub(lambda comment: blank(comment[0]), body)).split("\n")
+
+
 def find_same(text: str, entry: str, names: str) -> str | None:
     """The entry that already says this, with or without the operator's name."""
-    ignored = set(content_words(names))
-
-    def gist(statement: str) -> list[str]:
-        return [word for word in content_words(statement) if word not in ignored]
-
-    wanted = gist(entry)
-    for old in entries(text):
-        if normalise(old) == normalise(entry) or (wanted and gist(old) == wanted):
-            return old
-    return None
+    wanted = gist(entry, names)
+    candidates = (part for old in entries(text) for part in dict.fromkeys([old, *sentences(old)]))
+    return next((old for old in candidates if gist(old, names) == wanted), None)
 
 
 def find_named(candidates: list[str], replaces: str) -> str:
@@ -52,12 +58,19 @@ def find_named(candidates: list[str], replaces: str) -> str:
 def with_entry(text: str, entry: str, replaced: str | None) -> str:
     """`text` with `entry` in the place of `replaced`, or at the end."""
     lines = text.split("\n")
-    for number, line in enumerate(lines):
-        if entry and replaced and strip_bullet(line) == replaced:
-            lines[number] = line.replace(replaced, entry)
+    for number, shown in enumerate(_visible(text) if replaced else ()):
+        assert replaced
+        whole = strip_bullet(shown) == replaced
+        if not whole and replaced not in sentences(shown):
+            continue
+        line = lines[number]
+        if whole and (entry or shown != line):  # a comment beside the entry stays
+            start = shown.rindex(replaced)
+            lines[number] = line[:start] + entry + line[start + len(replaced) :]
             return "\n".join(lines)
-    if replaced:
-        text = without(text, replaced)
+        lines[number : number + 1] = filter(None, [without(line, replaced)])
+        text = "\n".join(lines)
+        break
     if not entry:
         return text
     return f"{text and text.removesuffix(chr(10)) + chr(10)}- {entry}\n"

@@ -21,15 +21,15 @@ class _Hunk(NamedTuple):
 
 def plain(raw: str) -> str:
     """A file's text as runs see it: no BOM, and \\n for line ends."""
-    return raw.removeprefix(BOM).replace("\r\n", "\n")
+    return raw.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def restyle(text: str, raw: str) -> str:
     """`text` with the BOM and line ends of `raw`. Lines that both have keep their very bytes."""
     bom = BOM if raw.startswith(BOM) else ""
-    if "\r\n" not in raw:
+    if "\r" not in raw:
         return bom + text
-    ending = "\r\n" if raw.count("\r\n") * 2 >= raw.count("\n") else "\n"
+    ending = max(("\r\n", "\n", "\r"), key=re.findall(r"\r\n?|\n", raw).count)
     lines = _lines(raw.removeprefix(BOM))
     for hunk in reversed(_hunks(_lines(plain(raw)), _lines(text))):
         lines[hunk.start : hunk.end] = [line.replace("\n", ending) for line in hunk.lines]
@@ -46,7 +46,8 @@ def merge(base: str, ours: str, theirs: str) -> str:
     if not any(heads):
         return _merge_lines(base, ours, theirs)
     try:
-        return frontmatter.join(_merge_keys(*(h or "" for h in heads)), _merge_lines(*bodies))
+        keys = _merge_keys(*(head or "" for head in heads))
+        return frontmatter.join(keys, _merge_lines(*bodies), like=theirs)
     except InputError:  # not YAML that can be merged by key
         return _merge_lines(base, ours, theirs)
 
@@ -68,12 +69,18 @@ def _merge_keys(base: str, ours: str, theirs: str) -> str:
             values[key] = kept + [i for i in wanted if i not in was and i not in kept] or None
         else:
             raise Conflict(f"its '{key}' was changed meanwhile")
-    return frontmatter.update(theirs, values)
+    merged = frontmatter.update(theirs, values)
+    comments = {line for line in ours.split("\n") if line.lstrip().startswith("#")}
+    if comments - {*base.split("\n"), *merged.split("\n")}:
+        raise InputError("a comment belongs to no key")
+    return merged
 
 
 def _merge_lines(base: str, ours: str, theirs: str) -> str:
     if theirs in (base, ours):
         return ours
+    if ours == base:
+        return theirs
     # A last line that only gained its line end has not changed.
     old, new, now = (_lines(t and t.removesuffix("\n") + "\n") for t in (base, ours, theirs))
     others = _hunks(old, now)
@@ -99,7 +106,7 @@ def _merge_lines(base: str, ours: str, theirs: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def _hunks(old: list[str], new: list[str]) -> list[_Hunk]:

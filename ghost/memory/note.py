@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ghost.base.errors import InputError
 from ghost.memory import frontmatter
-from ghost.memory.evidence import Receipt, is_layout
+from ghost.memory.evidence import Receipt
+from ghost.memory.layout import LINK, URL, blocks, is_layout, statements, table_heads
 from ghost.memory.markdown import read_front_matter, split_front_matter
-from ghost.memory.words import Vocabulary, normalise, sentences, strip_bullet
+from ghost.memory.words import (
+    Statements,
+    Vocabulary,
+    content_words,
+    gist,
+    normalise,
+    sentences,
+    strip_bullet,
+    without_all,
+)
 
 ARCHETYPES = (
     *("person", "concept", "decision", "event", "place", "project"),
@@ -33,7 +44,19 @@ def as_list(value: Any) -> list[Any]:
 
 
 def clean_tag(tag: str) -> str:
-    return re.sub(r"[^\w/+-]+", "-", tag.lower()).strip("-")
+    tag = re.sub(r"(?<=\w)#(?!\w)", "-sharp", unicodedata.normalize("NFC", tag.lower()))
+    kept = (c if c in "/+-_" or unicodedata.category(c)[0] in "LMN" else " " for c in tag)
+    return "-".join("".join(kept).split()).strip("-")
+
+
+def body_of(given: str, known: Iterable[str]) -> str:
+    """A body without the front matter that a model echoes from what it read."""
+    yaml, body = split_front_matter(given)
+    try:
+        keys = read_front_matter(yaml or "").keys()
+    except InputError:  # text between two rules
+        return given
+    return body if keys & known or any(key.islower() for key in keys) else given
 
 
 @dataclass(frozen=True)
@@ -41,32 +64,30 @@ class Note:
     yaml: str
     fields: dict[str, Any]
     body: str
+    text: str = ""  # all of it, as it was parsed
 
     @classmethod
     def parse(cls, text: str) -> Note:
         yaml, body = split_front_matter(text)
-        return cls(yaml or "", read_front_matter(yaml or ""), body)
+        return cls(yaml or "", read_front_matter(yaml or ""), body, text)
 
     def rewritten(self, values: dict[str, Any], body: str) -> str:
-        return frontmatter.join(frontmatter.update(self.yaml, values), body)
+        return frontmatter.join(frontmatter.update(self.yaml, values), body, like=self.text)
 
     def evidence_after(self, body: str, receipts: Sequence[Receipt]) -> list[Any]:
         """The note's quotes once it has this body: the new ones in, the outdated ones out."""
         kept = as_list(self.fields.get("evidence"))
         if gone := missing_from(body, self.body):
-            before, after = sentences(self.body), sentences(body)
+            dropped, staying = Statements(gone), Statements(sentences(body))
 
             def outdated(item: Any) -> bool:
-                words = Vocabulary(str(item.get("quote", "")) if isinstance(item, dict) else "")
-                lost = max(map(words.shared, gone))
-                return lost == max(map(words.shared, before)) > max([0, *map(words.shared, after)])
+                quote = str(item.get("quote", "")) if isinstance(item, dict) else ""
+                lost = dropped.closest(quote)[1]
+                return lost > 0 and lost > staying.closest(quote)[1]
 
             kept = [item for item in kept if not outdated(item)]
-        for receipt in receipts:
-            item = {key: value for key, value in asdict(receipt).items() if value is not None}
-            if item not in kept:
-                kept.append(item)
-        return kept
+        items = [{k: v for k, v in asdict(r).items() if v is not None} for r in receipts]
+        return kept + [item for n, item in enumerate(items) if item not in kept + items[:n]]
 
 
 def missing_from(text: str, other: str) -> list[str]:
@@ -77,6 +98,28 @@ def missing_from(text: str, other: str) -> list[str]:
 
 def _key(sentence: str) -> str:
     return normalise(sentence).rstrip(".")
+
+
+def unsaid(body: str, addition: str, subject: str) -> str:
+    """`addition` less what `body` says already. Code and tables stay whole, or go whole."""
+    present = {gist(sentence, subject) for sentence in statements(body)}
+    verbatim = set(sentences(body))
+    repeated = {s for s in statements(addition) if gist(s, subject) in present}
+    repeated |= {s for s in verbatim if s.startswith("# ") or (is_layout(s) and _targets(s))}
+    parts = [
+        ("" if block in body else block) if whole else without_all(block, repeated)
+        for whole, block in blocks(addition)
+    ]
+    left = "\n".join(parts)
+    if left == addition:
+        return addition if missing_from(body, left) else ""
+    # A heading whose text has all gone goes too.
+    left = re.sub(r"(?m)^(#{1,6}) .*\s*(?=^\1 |\Z)", "", left) if "```" not in left else left
+    return left if missing_from(body, left) else ""
+
+
+def _targets(text: str) -> set[str]:
+    return {link[1] for link in LINK.finditer(text)} | set(URL.findall(text))
 
 
 def extended(body: str, addition: str) -> str:
@@ -93,15 +136,20 @@ def extended(body: str, addition: str) -> str:
 def overlooked(old: str, new: str, quotes: str, subject: str, *, has_read: bool) -> list[str]:
     """The sentences that a model's new body drops without correcting or rewording them."""
     added = missing_from(old, new)
-    gone = [sentence for sentence in missing_from(new, old) if not is_layout(sentence)]
+    heads, targets = table_heads(old), _targets(new)
+    missing = missing_from(new, old)
+    gone = [s for s in missing if not is_layout(s) and s not in heads]
+    # Links, pictures and headings claim nothing, but someone put them there.
+    unseen = [] if has_read else filter(is_layout, missing)
+    layout = [s for s in unseen if s.startswith("#") or _targets(s) - targets]
     ignored = Vocabulary(subject)
     fresh = Vocabulary(*added, quotes)
     # One who read the note and changed one sentence for another meant to.
-    if has_read and len(gone) == 1 and added:
+    if has_read and len(gone) == 1 and not all(map(is_layout, added)):
         return []
 
     def addressed(sentence: str) -> bool:
         own = " ".join(word for word in sentence.split() if not ignored.shared(word))
-        return fresh.coverage(own or sentence) >= (0.3 if has_read else 0.5)
+        return fresh.coverage(own if content_words(own) else sentence) >= (0.3 if has_read else 0.5)
 
-    return [sentence for sentence in gone if not addressed(sentence)]
+    return [sentence for sentence in gone if not addressed(sentence)] + layout

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import snowballstemmer
 
@@ -13,6 +15,7 @@ _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
 # Vowel signs of Indic scripts are not \w, yet belong to their word.
 _WORD = re.compile(rf"[{_CJK}]+|(?:[^\W_{_CJK}]|[\u0900-\u0963\u0970-\u0dff])+(?:\+\+|#)?")
 _UNSPACED = re.compile(f"[{_CJK}]")
+_ACCENT = re.compile("(?<!и)[\u0300-\u036f]")  # й is a letter, and ends many inflections
 _QUOTE_MARKS = dict.fromkeys(map(ord, "\"'`´‘’‚‛“”„‟«»‹›「」『』*"))
 _BULLET = re.compile(r"^\s*(?:>\s*)*(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 _SENTENCE_END = re.compile(
@@ -43,7 +46,14 @@ _NUMBERS = {
         fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
     )
 }
+_FILLER = _ROLES | set("a an the is are am i my his her their its s also".split())  # noqa: SIM905
+# Leave one of these out or swap it, and the same words say something else.
+_TURNING = frozenset(
+    "not no never without before after only until nao nunca sem sin nicht kein pas".split()  # noqa: SIM905
+)
+_TELLING_HAN = re.compile("(?![的了是在有我你他她们一个不也和这那用户私])[\u3400-\u9fff]")
 _STEMMER = snowballstemmer.stemmer("english")
+_CYRILLIC_STEMMER = snowballstemmer.stemmer("russian")
 _STEMMER_LOCK = threading.Lock()
 
 
@@ -56,14 +66,15 @@ def normalise(text: str) -> str:
 def tokens(text: str) -> list[str]:
     """The words of `text` in lower case and without accents."""
     decomposed = unicodedata.normalize("NFKD", text.casefold())
-    plain = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", decomposed))
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", decomposed))
     return _WORD.findall(re.sub(r"(?:\b(?:ca|wo|\w{2,6}))?n['’]t\b", " not", plain))
 
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     with _STEMMER_LOCK:  # the stemmer keeps the word that it is working on
-        return _NUMBERS.get(word) or str(_STEMMER.stemWord(word[:40]))
+        stemmer = _CYRILLIC_STEMMER if "а" <= word[0] <= "я" else _STEMMER
+        return _NUMBERS.get(word) or str(stemmer.stemWord(word[:40]))
 
 
 def content_words(text: str) -> list[str]:
@@ -77,22 +88,78 @@ def content_words(text: str) -> list[str]:
     return found
 
 
+def gist(statement: str, names: str = "") -> tuple[str, ...]:
+    """Equal for statements that say the same, with or without one of `names` as their subject.
+
+    Small words count here: "ask before" is not "ask after", nor vitamin D vitamin E.
+    """
+    words = [word for word in tokens(statement) if word not in _FILLER]
+    subject = set(tokens(names))
+    start = next((i for i, word in enumerate(words) if word not in subject), 0)
+    return tuple(map(_stem, words[start:])) or (normalise(statement),)
+
+
+def turning_words(statement: str) -> frozenset[str]:
+    return _TURNING.intersection(tokens(statement))
+
+
 class Vocabulary:
     """The content words of some texts. Long words match by their start, as inflections do."""
 
     def __init__(self, *texts: str) -> None:
-        self._words = {_start(word) for text in texts for word in content_words(text)}
+        self._words = {word for text in texts for word in _starts(text)}
 
     def __contains__(self, word: str) -> bool:
         return _start(word) in self._words
 
     def shared(self, text: str) -> int:
-        return len({_start(word) for word in content_words(text)} & self._words)
+        return len(_starts(text) & self._words)
 
     def coverage(self, text: str) -> float:
         """The share of `text`'s content words that are here; 1 if it has none."""
-        words = {_start(word) for word in content_words(text)}
+        words = _starts(text)
         return len(words & self._words) / len(words) if words else 1.0
+
+    def touches(self, words: Sequence[str]) -> bool:
+        """Whether one of these content words is here. A Han character may be a word by itself."""
+        return any(word in self or not self._han.isdisjoint(word) for word in words)
+
+    @cached_property
+    def _han(self) -> set[str]:
+        return set(_TELLING_HAN.findall("".join(self._words)))
+
+
+class Statements:
+    """Finds the statement closest to a text without going through them all."""
+
+    _CANDIDATES = 30
+
+    def __init__(self, statements: Iterable[str]) -> None:
+        self._holders: dict[str, list[tuple[str, frozenset[str]]]] = {}
+        for statement in statements:
+            words = _starts(statement)
+            for word in words:
+                self._holders.setdefault(word, []).append((statement, words))
+
+    def closest(self, text: str) -> tuple[str | None, int]:
+        """The statement that shares most words with `text`, and how many."""
+        words = _starts(text)
+        # A word that many statements hold tells them apart poorly, so few of them are tried.
+        scores = (
+            (statement, len(words & own))
+            for word in sorted(words)
+            for statement, own in self._holders.get(word, [])[: self._CANDIDATES]
+        )
+        return max(scores, key=lambda pair: pair[1], default=(None, 0))
+
+
+def _starts(text: str) -> frozenset[str]:
+    return _remembered_starts(text) if len(text) < 300 else _remembered_starts.__wrapped__(text)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_starts(text: str) -> frozenset[str]:
+    return frozenset(map(_start, content_words(text)))
 
 
 def _start(word: str) -> str:
@@ -105,18 +172,43 @@ def strip_bullet(line: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """Each sentence as it is written, without list markers. None spans two lines."""
-    parts = (part for line in text.split("\n") for part in _SENTENCE_END.split(strip_bullet(line)))
-    return [part.strip() for part in parts if part.strip()]
+    found: list[str] = []
+    for line in map(strip_bullet, text.split("\n")):
+        # Half of a table's row or of a heading could not be taken out.
+        found += [line] if line.startswith(("|", "#")) else _SENTENCE_END.split(line)
+    return [part.strip() for part in found if part.strip()]
 
 
 def without(text: str, sentence: str) -> str:
     """`text` less one of its sentences, and less that line if it holds nothing else."""
     lines = text.split("\n")
     for number, line in enumerate(lines):
-        if strip_bullet(line) == sentence:
-            del lines[number]
-            break
-        if sentence in sentences(line):
-            lines[number] = re.sub(rf"{re.escape(sentence)} *", "", line, count=1).rstrip(" ")
+        if strip_bullet(line) == sentence or sentence in sentences(line):
+            lines[number : number + 1] = _line_without(line, {sentence}, once=True)
             break
     return "\n".join(lines)
+
+
+def without_all(text: str, unwanted: set[str]) -> str:
+    """`text` less these sentences, wherever they stand."""
+    return "\n".join(kept for line in text.split("\n") for kept in _line_without(line, unwanted))
+
+
+def _line_without(line: str, unwanted: set[str], *, once: bool = False) -> list[str]:
+    content = strip_bullet(line)
+    if content in unwanted:
+        return []
+    position = len(line.rstrip()) - len(content)
+    parts = sentences(line)
+    starts = []
+    for part in parts:
+        starts.append(line.index(part, position))
+        position = starts[-1] + len(part)
+    going = [number for number, part in enumerate(parts) if part in unwanted]
+    if not going:
+        return [line]
+    dropped = set(going[:1] if once else going)
+    pieces = [
+        line[a:b] for n, (a, b) in enumerate(pairwise([*starts, position])) if n not in dropped
+    ]
+    return [line[: starts[0]] + "".join(pieces).rstrip() + line[position:]] if pieces else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from ghost.base.errors import InputError, Refusal
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
 from ghost.base.workspace import BUNDLED, IDENTITY_FILES
+from ghost.memory.merge import plain
 from ghost.tools.tool import TEXT, Scope, Tool, schema
 
 _OWNERS = {
@@ -32,7 +34,9 @@ def _locate(scope: Scope, given: str) -> str:
     """The path within the workspace, with links followed."""
     root = scope.workspace.root
     try:
-        relative = (root / given).resolve().relative_to(root)
+        # The shell shows the workspace under this name.
+        local = given if Path(given).is_relative_to(root) else given.removeprefix("/workspace/")
+        relative = (root / local).resolve().relative_to(root)
     except (ValueError, OSError, RuntimeError):
         raise Refusal(f"{given!r} is outside the workspace.") from None
     hidden = any(part.startswith(".") and part != ".web-cache" for part in relative.parts)
@@ -66,20 +70,27 @@ def _read(scope: Scope, args: dict[str, Any]) -> str:
             raise Refusal(str(error)) from error
     if text is None:
         raise Refusal(f"There is no file {path}.")
-    lines = mask(text).splitlines(keepends=True)
+    masked = mask(text)
+    lines = re.findall(r".*\n|.+", masked)
     start = max(args.get("offset", 1), 1) - 1
     end = start + args.get("limit", len(lines))
-    if start == 0 and end >= len(lines):
+    if start and start >= len(lines):
+        raise Refusal(f"{path} ends at line {len(lines)}.")
+    # Written back from a masked copy, a file would lose the secrets that a person keeps in it.
+    if start == 0 and end >= len(lines) and masked == text:
         scope.seen.add(path)
     left = len(lines) - end
     more = f"[{left} more lines: go on with offset {end + 1}]" if left > 0 else ""
-    return "".join(lines[start:end]) + more
+    shown = "".join(lines[start:end])
+    if path not in IDENTITY_FILES and not path.startswith("skills/"):
+        scope.evidence.show(shown)
+    return shown + more
 
 
 def _write(scope: Scope, args: dict[str, Any]) -> str:
     path = _writable(scope, args["path"])
     if scope.by_model and path not in scope.seen and scope.changes.read(path):
-        raise Refusal(f"{path} exists. Read it before you replace it, or use file_edit.")
+        raise Refusal(f"{path} exists, and you have not seen all of it. Read it, or use file_edit.")
     scope.changes.write(path, args["content"])
     scope.seen.add(path)
     return f"Wrote {path}."
@@ -87,7 +98,7 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
 
 def _edit(scope: Scope, args: dict[str, Any]) -> str:
     path = _writable(scope, args["path"])
-    text, old = scope.changes.read(path), args["old_string"]
+    text, old = scope.changes.read(path), plain(args["old_string"])
     if text is None:
         raise Refusal(f"There is no file {path}.")
     if text.count(old) != 1:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ghost.base.errors import Refusal
@@ -12,7 +13,7 @@ from ghost.tools.tool import EVIDENCE, TEXT, Scope, Tool, schema
 
 
 def _update(scope: Scope, args: dict[str, Any]) -> str:
-    path, entry = args["file"], strip_bullet(one_line(args["text"])).replace("<!--", "<!-")
+    path, entry = args["file"], re.sub("<!-+", "<!-", strip_bullet(one_line(args["text"])))
     if len(entry) > identity.MAX_ENTRY_CHARACTERS:
         raise Refusal(
             f"An entry may have {identity.MAX_ENTRY_CHARACTERS} characters. Put detail in a note."
@@ -27,8 +28,9 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
     # A removal has no text of its own, so the quotes must be about the entry that goes.
     scope.evidence.check_operator(entry or replaced or "", quotes, known=replaced or "")
     same = identity.find_same(text, entry, scope.evidence.speakers) if entry else None
-    if same == replaced:
-        replaced = None
+    if same and replaced and same in replaced:
+        # The entry that was named is reworded or cut down, however small the change.
+        same, replaced = (same, None) if entry == replaced else (None, replaced)
     receipts = [quote.receipt for quote in quotes]
     fact = Fact(path, same or entry, receipts, [replaced] if replaced else [])
     check_order(scope.history(path), fact)

@@ -18,6 +18,8 @@ def _search(scope: Scope, args: dict[str, Any]) -> str:
         staged=scope.changes.staged,
     )
     for hit in hits:
+        if hit.kind == "references":
+            scope.evidence.show(hit.text)
         if hit.path and hit.kind == "notes":
             with suppress(Refusal):  # an update merges against the version that was shown
                 scope.changes.read(hit.path)

@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import re
+from collections import defaultdict
+from functools import cache
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
@@ -8,14 +11,25 @@ from ghost.base.errors import InputError, Refusal
 from ghost.base.text import one_line
 from ghost.base.workspace import IDENTITY_FILES
 from ghost.memory import identity, note
-from ghost.memory.evidence import Quote, is_layout, receipts_for
+from ghost.memory.evidence import Quote, Receipt, receipts_for, unmentioned
+from ghost.memory.layout import URL, is_labelled_link, statements
 from ghost.memory.ledger import Fact, check_order
-from ghost.memory.markdown import split_front_matter
+from ghost.memory.merge import plain
 from ghost.memory.note import Note
-from ghost.memory.words import Vocabulary, content_words, normalise, sentences, without
+from ghost.memory.words import (
+    Statements,
+    Vocabulary,
+    content_words,
+    sentences,
+    turning_words,
+    without,
+    without_all,
+)
+from ghost.search.words import name_key
 from ghost.tools.tool import EVIDENCE, TEXT, TEXTS, Scope, Tool, schema
 
 MAX_BODY_CHARACTERS = 200_000
+_SAYS_OF_A_NAME = re.compile(r"(?:[A-Z]\w* )+(?:is|was|has|\w+s) ")
 
 
 class _Titles(dict[str, str]):
@@ -23,7 +37,9 @@ class _Titles(dict[str, str]):
 
 
 def _write(scope: Scope, args: dict[str, Any]) -> str:
-    title = one_line(args["title"])
+    # Models also name a note by the link or the path under which they saw it.
+    title = re.sub(r"^\[\[(.*)\]\]$", r"\1", one_line(args["title"])).strip()
+    title = re.sub(r"^notes/(?:.*/)?(.+)\.md$", r"\1", title)
     if not title:
         raise Refusal("`title` is empty.")
     path = _locate(scope, title)
@@ -40,25 +56,35 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
         values = _fields(scope, args, old, title if text is None else None, path)
         frame = old.rewritten(values, "\n") if text is None else None
         receipts = [quote.receipt for quote in quotes] if body != old.body else []
-        values["evidence"] = old.evidence_after(body, receipts) or None
+        evidence = old.evidence_after(body, receipts)
+        if evidence != note.as_list(old.fields.get("evidence")):
+            values["evidence"] = evidence or None
         new = old.rewritten(values, body)
     except InputError as error:
         raise Refusal(f"{path} cannot be changed until it is mended by hand: {error}") from error
     scope.changes.write(path, new, frame=frame)
     scope.changes.facts += facts
     if text is None:
-        scope.kept(_Titles, _Titles)[normalise(title)] = path
+        scope.kept(_Titles, _Titles)[name_key(title)] = path
         scope.seen.add(path)
         return f"Created {path}."
     if new == text:
         return f"{path} says this already."
-    left = "".join(f"\n- {sentence}" for sentence in kept)
-    return f"Updated {path}." + (left and f" These stay unless you name one in `replaces`:{left}")
+    replaced = [sentence for fact in facts for sentence in fact.replaced]
+    return (
+        f"Updated {path}."
+        + _listed("These are gone:", replaced)
+        + _listed("These stay unless you name one in `replaces`:", kept)
+    )
+
+
+def _listed(heading: str, items: list[str]) -> str:
+    return "".join([f"\n{heading}", *(f"\n- {item}" for item in items[:40])]) if items else ""
 
 
 def _locate(scope: Scope, title: str) -> str:
     """The note with this title, or a free path for it."""
-    found = scope.kept(_Titles, _Titles).get(normalise(title)) or scope.index.find_note(title)
+    found = scope.kept(_Titles, _Titles).get(name_key(title)) or scope.index.find_note(title)
     if found:
         return found
     # A title can lose characters on its way to a file name, and meet another title there.
@@ -76,9 +102,7 @@ def _new_body(
     scope: Scope, args: dict[str, Any], path: str, old: Note, quotes: list[Quote]
 ) -> tuple[str, list[str]]:
     """The body to save, and the old sentences in it that the caller had left out."""
-    given: str = args.get("body", "")
-    if args["action"] == "update":
-        given = split_front_matter(given.lstrip())[1]  # models echo what they read
+    given = note.body_of(plain(args.get("body", "")), old.fields)
     body = old.body
     if args.get("replaces", "").strip():
         body = without(body, identity.find_named(sentences(body), args["replaces"]))
@@ -86,11 +110,7 @@ def _new_body(
         return body, []
     if args["action"] != "update" or not old.body.strip():
         # `create` on a title that exists adds to that note: no twin, and nothing overwritten.
-        present = [content_words(sentence) for sentence in sentences(body)]
-        for sentence in sentences(given):
-            if not is_layout(sentence) and content_words(sentence) in present:
-                given = without(given, sentence)
-        return note.extended(body, given if note.missing_from(body, given) else ""), []
+        return note.extended(body, note.unsaid(body, given, args["title"])), []
     new = "\n" * old.body.startswith("\n") + given.strip("\n") + "\n"
     if not scope.by_model:
         return new, []
@@ -100,65 +120,105 @@ def _new_body(
     if not kept:
         return new, []
     # Build on the old body, so that what stays also keeps its place and its layout.
-    for sentence in note.missing_from(new, body):
-        if sentence not in kept and not is_layout(sentence):
-            body = without(body, sentence)
-    for sentence in set(sentences(new)) - set(note.missing_from(old.body, new)):
-        new = without(new, sentence)
-    return note.extended(body, new), kept
+    body = without_all(body, set(statements(body)) & set(note.missing_from(new, body)) - set(kept))
+    return note.extended(body, note.unsaid(body, new, args["title"])), kept
 
 
 def _facts(
     scope: Scope, path: str, title: str, old: Note, body: str, quotes: list[Quote]
 ) -> list[Fact]:
     """Check what the new body adds and removes, and give each statement its receipts."""
-    added = note.missing_from(old.body, body)
-    gone = [s for s in note.missing_from(body, old.body) if not is_layout(s)]
-    reworded = Vocabulary(*gone)
-    claims = [s for s in added if not is_layout(s) and reworded.coverage(s) < 1]
+    claiming = {*statements(old.body), *statements(body)}
+    lines = note.missing_from(old.body, body)
+    added = [s for s in lines if s in claiming]
+    gone = [s for s in note.missing_from(body, old.body) if s in claiming]
     if scope.by_model or quotes:
-        known = f"{title}\n{old.body}" if old.body.strip() else ""
-        if claims or (gone and not added):
-            scope.evidence.check(claims or gone, quotes, known=known, title=title)
-        elif not old.body.strip():
-            raise Refusal("The note says nothing yet. Give it a statement and its evidence.")
-        _refuse_recalled(scope, claims, quotes)
+        _check(scope, title, old, lines, added, gone, quotes)
     history = scope.history(path)
-    statements = [s for s in added if not is_layout(s)] or ([""] if gone else [])
-    facts = {s: Fact(path, s, receipts_for(s, quotes)) for s in statements}
+    facts = {s: Fact(path, s, receipts_for(s, quotes)) for s in added or [""] * bool(gone)}
+    heirs = Statements(facts)
+    inherited: dict[str, list[Receipt]] = defaultdict(list)
+    for fact in history:
+        inherited[fact.text] += fact.receipts
     for sentence in gone:
-        words = Vocabulary(sentence)
-        heir = facts[max(statements, key=words.shared)]
-        if Vocabulary(heir.text).coverage(sentence) < 1:
+        heir = facts[heirs.closest(sentence)[0] or next(iter(facts))]
+        same_way = turning_words(heir.text) == turning_words(sentence)
+        if same_way and Vocabulary(heir.text).coverage(sentence) == 1:
+            # It says all that the old one did, so it rests on the old one's words too.
+            heir.receipts.extend(inherited[sentence])
+        else:
             heir.replaced.append(sentence)
-        else:  # it says all that the old one did, so it rests on the old one's words too
-            heir.receipts.extend(r for f in history if f.text == sentence for r in f.receipts)
+    corrections = [fact for fact in history if fact.replaced]
+    latest = {fact.text: fact for fact in sorted(history, key=lambda fact: fact.said or 0)}
     for fact in facts.values():
-        check_order(history, fact)
+        check_order(corrections + [latest[s] for s in fact.replaced if s in latest], fact)
     # Said again by a person, a statement no longer rests on its first chat alone.
-    again = [
-        Fact(path, sentence, [quote.receipt])
-        for quote in quotes
-        if quote.source.role == "user" and not added
-        for sentence in sentences(body)
-        if not is_layout(sentence)
-        and Vocabulary(quote.text, title, scope.evidence.speakers).coverage(sentence) >= 0.75
-    ]
+    again = []
+    standing = [] if lines else statements(body)
+    for quote in quotes:
+        if quote.source.role == "user":
+            words = Vocabulary(quote.text, title, scope.evidence.speakers)
+            again += [Fact(path, s, [quote.receipt]) for s in standing if words.coverage(s) >= 0.75]
     return [*facts.values(), *again]
+
+
+def _check(
+    scope: Scope,
+    title: str,
+    old: Note,
+    lines: list[str],
+    added: list[str],
+    gone: list[str],
+    quotes: list[Quote],
+) -> None:
+    """`lines` is all that is new, and `added` the statements among it."""
+    old_words, dropped = Vocabulary(title, *gone), Statements(gone)
+
+    def rewords(sentence: str) -> bool:
+        source = dropped.closest(sentence)[0]
+        if source is None or old_words.coverage(sentence) < 1:
+            return False
+        return turning_words(source) == turning_words(sentence)
+
+    claims = [sentence for sentence in added if not rewords(sentence)]
+    known = f"{title}\n{old.body}" if old.body.strip() else ""
+    if asserted := claims or [*filter(is_labelled_link, lines)] or ([] if added else gone):
+        scope.evidence.check(asserted, quotes, known=known, title=title)
+    elif not old.body.strip():
+        raise Refusal("The note says nothing yet. Give it a statement and its evidence.")
+    read = [old.text, *(f"{s.url or ''} {s.text}" for s in scope.evidence.sources)]
+    if strange := unmentioned(URL.findall("\n".join(lines)), read):
+        raise Refusal(f"{strange[0]} is in no message or page of this run. Leave it out.")
+    _refuse_recalled(scope, claims, quotes)
 
 
 def _refuse_recalled(scope: Scope, claims: list[str], quotes: list[Quote]) -> None:
     """What only the assistant said, and memory holds already, was recalled rather than learned."""
-    fresh = Vocabulary(*(q.text for q in quotes if q.source.role not in ("assistant", "tool")))
+    second_hand = ("assistant", "tool")
+    if not any(quote.source.role in second_hand for quote in quotes):
+        return
+    fresh = Vocabulary(*(q.text for q in quotes if q.source.role not in second_hand))
+    said = Vocabulary(*{quote.source.text for quote in quotes})
+    speakers = scope.evidence.speakers
+
+    @cache
+    def held(text: str) -> Statements:
+        return Statements(sentences(text))
+
     for claim in claims:
-        if fresh.shared(claim):
+        # A name says whom a claim is about, and nothing of whether anyone made it.
+        unnamed = content_words(re.sub(r"\b[A-Z]\w*", "", claim))
+        if fresh.touches(unnamed or content_words(claim)):
             continue
+        if unnamed and not said.touches(unnamed) and _SAYS_OF_A_NAME.match(claim):
+            raise Refusal(f'No quote supports "{claim}". Quote its source or leave it out.')
         memory = {path: scope.changes.read(path) or "" for path in IDENTITY_FILES}
         for hit in scope.index.search(claim, within=["notes", "diary"], limit=5):
             memory.setdefault(hit.path or "", f"{hit.title}\n{hit.text}")
         for path, text in memory.items():
-            context = f"{PurePosixPath(path).stem} {scope.evidence.speakers}"
-            if any(Vocabulary(s, context).coverage(claim) >= 0.75 for s in sentences(text)):
+            closest = held(text).closest(claim)[0]
+            words = Vocabulary(closest or "", PurePosixPath(path).stem, speakers)
+            if closest and words.coverage(claim) >= 0.75:
                 raise Refusal(f'"{claim}" was recalled from {path}. It is not new.')
 
 
@@ -186,16 +246,23 @@ def _fields(
         tags = [tag for tag in map(note.clean_tag, args["tags"]) if tag]
         # A model that has not read the note cannot mean to drop its tags.
         knows = replacing and (not scope.by_model or path in scope.seen)
-        values["tags"] = _joined([] if knows else old.fields.get("tags"), tags)
+        had = [] if knows else old.fields.get("tags")
+        values["tags"] = _joined(re.findall(r"[^,\s]+", had) if isinstance(had, str) else had, tags)
     if args.get("sources"):
-        values["sources"] = _joined(old.fields.get("sources"), _sources(scope, args["sources"]))
+        values["sources"] = _joined(
+            old.fields.get("sources"), _sources(scope, old, args["sources"])
+        )
     return values
 
 
-def _sources(scope: Scope, urls: list[str]) -> list[str]:
-    for url in urls if scope.by_model else ():
-        if not any(url == s.url or url.rstrip("/") in s.text for s in scope.evidence.sources):
-            raise Refusal(f"The source {url} is in no message or page of this run. Leave it out.")
+def _sources(scope: Scope, old: Note, urls: list[str]) -> list[str]:
+    # An address that only the assistant gave was never opened, and may not exist.
+    read = [f"{s.url or ''} {s.text}" for s in scope.evidence.sources if s.role != "assistant"]
+    if scope.by_model and (strange := unmentioned(urls, [old.text, *read])):
+        raise Refusal(
+            f"The source {strange[0]} was neither read in this run nor given by a person. "
+            "Leave it out."
+        )
     return urls
 
 

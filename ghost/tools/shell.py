@@ -13,7 +13,9 @@ def _run(scope: Scope, args: dict[str, Any]) -> str:
         Shell, lambda: scope.cleanup.enter_context(closing(Shell(scope.workspace.root)))
     )
     options = {key: args[key] for key in ("directory", "timeout_ms") if key in args}
-    return shell.run(args["command"], staged=scope.changes.staged, **options)
+    output = shell.run(args["command"], staged=scope.changes.staged, **options)
+    scope.evidence.show(output)
+    return output
 
 
 SHELL = Tool(

@@ -42,7 +42,10 @@ def _todo(scope: Scope, args: dict[str, Any]) -> str:
         ]
         return todo.text
     updates = args.get("updates") or args.get("items") or [args]
+    numbers = {item["title"]: number for number, item in enumerate(todo.items, 1)}
     for update in updates:
+        if isinstance(update, dict) and update.get("title") in numbers:
+            update.setdefault("index", numbers[update["title"]])
         if not (isinstance(update, dict) and "status" in update):
             raise Refusal("An update needs `index` and `status`.")
         if not 1 <= update.get("index", 0) <= len(todo.items):
