@@ -59,7 +59,9 @@ class Search:
 
 @dataclass(frozen=True)
 class Web:
-    allow_hosts: list[str] = field(default_factory=list)
+    allow_hosts: list[str] = field(default_factory=list)  # "host" or "host:port"
+    searxng_url: str = ""  # empty means Brave if it has a key, else ddgs
+    brave_api_key_env: str = ""  # the name of the variable that holds the key
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,12 @@ def _build(table: dict[str, Any], file: Path) -> Config:
             raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
         if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
             raise _BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")
+    if config.web.searxng_url and not re.match(
+        r"(?i)https?://[^/\s@]+(/|$)", config.web.searxng_url
+    ):
+        raise _BadKey("web.searxng_url", "must start with http:// or https:// and hold no login.")
+    if not re.fullmatch(r"(?a)\w*", name := config.web.brave_api_key_env) or name.startswith("BSA"):
+        raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
     # A relative workspace lies beside the file, wherever the command is typed.
     workspace = file.parent / Path(config.workspace).expanduser()
     return dataclasses.replace(

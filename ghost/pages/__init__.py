@@ -1,0 +1,1 @@
+"""The web: addresses, fetching a page as Markdown, and search engines."""
