@@ -8,8 +8,12 @@ holder of the lock deletes; after it, that holder moves the remaining ones into 
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import shutil
+import signal
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +25,8 @@ from ghost.base.locks import locked
 from ghost.base.text import MAX_FILE_BYTES
 from ghost.base.workspace import Workspace
 from ghost.memory.merge import merge, plain, restyle
+
+LATE_WRITE_SECONDS = 1.0  # how long a program that has a replaced file open may take to finish
 
 
 @dataclass(frozen=True)
@@ -118,57 +124,86 @@ class Writer:
         intents = self._db.rows("SELECT path, temporary, before, committed FROM intents")
         if not intents:
             return
-        folders = set()
         for path, name, before, committed in intents:
-            target = self._target(path)
+            if isinstance(before, bytes):  # an edit that was taken in need not be UTF-8
+                before = before.decode(errors="surrogateescape")
             with _translated(path):
-                if not committed:
-                    if name:
-                        (self._workspace.root / name).unlink(missing_ok=True)
-                    continue
-                if name is None:
-                    if _current(target) == before:  # one edited since is no longer ours to delete
-                        target.unlink()
-                elif (self._workspace.root / name).exists():
-                    _move_in(self._workspace.root / name, target, before)
-            folders.add(target.parent)
-        for folder in folders:
-            _sync(folder)
+                if name and committed:
+                    self._move_in(path, self._workspace.root / name, before)
+                elif name:
+                    (self._workspace.root / name).unlink(missing_ok=True)
+                elif committed and _current(target := self._target(path)) == before:
+                    target.unlink()  # one edited since is no longer ours to delete
+                    _sync(target.parent)
         self._on_write([intent["path"] for intent in intents])
         self._db.execute("DELETE FROM intents")
 
+    def _move_in(self, path: str, temporary: Path, before: str | None) -> None:
+        """Put new text in place. Editors take no lock, so look for an edit before and after.
 
-def _move_in(temporary: Path, target: Path, before: str | None) -> None:
-    """Put new text in place. Editors take no lock, so look for a last-moment edit on both sides."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists():
-        temporary.replace(target)
+        Each turn of the loop starts from what a crash would leave. While the intent's temporary
+        file exists, it holds a change to `before` that is still to be made. Once it is gone, `old`
+        is the file that it replaced, and whatever sets that apart from `before` is a late edit.
+        """
+        target, old = self._target(path), temporary.with_suffix(".old")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            spare = temporary.with_suffix(".new" if temporary.suffix == ".tmp" else ".tmp")
+            if temporary.exists():
+                ours, now = _current(temporary), _current(target)
+                if now is None or now == before or temporary.samefile(target):
+                    _swap(temporary, target, old)
+                    continue
+                if before is None and ours and ours in now:  # linked in, then saved by an editor
+                    old.unlink(missing_ok=True)
+                    temporary.unlink()
+                    continue
+                theirs: str | None = now
+            else:
+                _sync(target.parent)
+                theirs = _last_text(old)
+                if theirs in (None, before):
+                    break
+                ours = now = _current(target)
+            # The text and its base must change as one, or a repeat would add the edit again.
+            _save(spare, _keep_both(before or "", ours or "", theirs or ""), target)
+            _sync(spare.parent)
+            name = os.path.relpath(spare, self._workspace.root)
+            with self._db.transaction(durable=True):
+                sql = "UPDATE intents SET temporary = ?, before = ? WHERE path = ?"
+                self._db.execute(sql, name, now and now.encode(errors="surrogateescape"), path)
+            temporary, before = spare, now
+        spare.unlink(missing_ok=True)
+        old.unlink(missing_ok=True)
+
+
+def _swap(temporary: Path, target: Path, old: Path) -> None:
+    """Replace `target`, and keep what was there as `old`."""
+    old.unlink(missing_ok=True)
+    with suppress(OSError):  # it exists, or the disk has no hard links
+        os.link(temporary, target)  # unlike a rename, this spares a file made a moment ago
+    if target.exists() and temporary.samefile(target):
+        temporary.unlink()
         return
-    while True:
-        with target.open("rb") as old:
-            now = old.read().decode(errors="surrogateescape")
-            if now != before:
-                _take_in(temporary, target, before, now)
-                before = now
-                continue
-            ours = temporary.read_bytes().decode(errors="surrogateescape")
-            if not os.path.samestat(os.fstat(old.fileno()), target.stat()):
-                continue
-            temporary.replace(target)
-            old.seek(0)
-            late = old.read().decode(errors="surrogateescape")
-        if late == now:
-            return
-        # Someone who had the old file open wrote to it as it was replaced.
-        _save(temporary, _keep_both(now, ours, late), target)
-        before = ours
+    with suppress(OSError):
+        os.link(target, old)
+    temporary.replace(target)
 
 
-def _take_in(temporary: Path, target: Path, before: str | None, now: str) -> None:
-    ours = temporary.read_bytes().decode(errors="surrogateescape")
-    merged = temporary.with_suffix(".new")
-    _save(merged, _keep_both(before or "", ours, now), target)
-    merged.replace(temporary)
+def _last_text(old: Path) -> str | None:
+    """The text of a replaced file, once those who had it open are done with it."""
+    if sys.platform == "linux":
+        deadline = time.monotonic() + LATE_WRITE_SECONDS
+        with suppress(OSError), old.open("rb") as file:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would kill us
+            while time.monotonic() < deadline:
+                try:
+                    # A read lease is refused while anyone has the file open for writing.
+                    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                    break
+                except BlockingIOError:
+                    time.sleep(0.002)
+    return _current(old)
 
 
 def _keep_both(base: str, ours: str, theirs: str) -> str:
