@@ -22,8 +22,11 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         with self._translated():
-            if not path.exists():
-                path.touch(mode=0o600)
+            try:
+                if not path.exists():
+                    path.touch(mode=0o600)
+            except OSError as error:
+                raise StorageError(f"Cannot open {path}: {error.strerror}.") from error
             self._connection = sqlite3.connect(
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -71,8 +74,8 @@ class Database:
                 yield
                 return
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self.execute("BEGIN IMMEDIATE")
             try:
+                self.execute("BEGIN IMMEDIATE")
                 yield
                 self.execute("COMMIT")
             finally:

@@ -41,7 +41,6 @@ class Pass:
         self._active: set[str] = set()
         self._spent: set[str] = set()  # failed in this pass
         self._outages: Counter[str] = Counter()
-        self._alone = False
         self._waiting = False  # for a slot, or for a relative that another process is running
         self._runs: dict[str, Run] = {}
 
@@ -74,13 +73,12 @@ class Pass:
         except queue.Empty:
             return True
         self._active.discard(id)
-        self._alone = False
         if isinstance(run, BaseException):
             raise run
         self._runs[id] = run
         if run.error:
             self._spent.add(id)
-        if run.stopped_by == "daily_tokens":
+        if run.stopped_by in ("daily_tokens", "disk"):
             self._outages[run.agent] = MAX_OUTAGES
         elif run.stopped_by == "provider":
             self._outages[run.agent] += 1
@@ -91,7 +89,7 @@ class Pass:
     def _has_slot(self) -> bool:
         # The embedded model serves one call at a time, and each chat should see what the one
         # before it saved.
-        one = self._alone or self._runtime.models.get().embedded
+        one = self._runtime.models.get().embedded
         return len(self._active) < (1 if one else self._runtime.config.limits.parallel_runs)
 
     def _start_next(self) -> bool:
@@ -105,12 +103,16 @@ class Pass:
                 if id is None:
                     return False
                 undo.enter_context(runtime.claims.take(id, now))
+            self.work.roots.add(runtime.journal.columns(id, "root")[0])
+            self._runs.setdefault(id, runtime.journal.get(id))
             claim = undo.pop_all()
-        self.work.roots.add(runtime.journal.columns(id, "root")[0])
+        try:
+            # A daemon, so that Ctrl-C need not wait for a model. To a run that is just a crash.
+            threading.Thread(target=self._execute, args=(id, claim), daemon=True).start()
+        except RuntimeError:  # the system has no thread to spare
+            claim.close()
+            raise
         self._active.add(id)
-        self._runs.setdefault(id, runtime.journal.get(id))
-        # A daemon, so that Ctrl-C need not wait for a model. To a run that is just a crash.
-        threading.Thread(target=self._execute, args=(id, claim), daemon=True).start()
         return True
 
     def _execute(self, id: str, claim: ExitStack) -> None:
@@ -127,11 +129,24 @@ class Pass:
             "SELECT id, agent, status, trigger, root, chat, conflicts, not_before FROM runs "
             "WHERE status IN ('queued', 'running') ORDER BY seq"
         )
-        rows = [row for row in rows if row["id"] not in self._spent]
         running = [row for row in rows if row["status"] == "running"]
-        self._waiting = any(map(self._is_mine, running))
-        queued = next((row for row in rows if self._may_start(row, now)), None)
-        due = None if queued else self._due(now)
+        ready = [row for row in rows if self._may_start(row, now)]
+        # A run that keeps losing races waits for its agent's other runs, in every process, and
+        # then goes alone. Other agents carry on.
+        contested = {row["agent"] for row in (*running, *ready) if _needs_quiet(row)}
+        barred = contested & {row["agent"] for row in running}
+        free = [
+            row
+            for row in ready
+            if row["agent"] not in barred or (row["trigger"] == "manual" and not _needs_quiet(row))
+        ]
+        self._waiting = (
+            len(free) < len(ready)
+            or any(self._is_mine(row) for row in running if row["id"] not in self._spent)
+            or any(entry.run in barred for entry in self.work.idle)
+        )
+        queued = next(iter(free), None)
+        due = None if queued else self._due(now, barred)
         if not queued and not due:
             return None
         # The limit is the workspace's, over all processes. A person's request does not queue.
@@ -144,10 +159,6 @@ class Pass:
             clock = self._control.clock
             return self._runtime.journal.add(entry.run, "idle", entry.args, clock(), chat=chat)
         assert queued
-        if queued["conflicts"] >= CONFLICTS_BEFORE_ALONE:
-            if self._active:
-                return None
-            self._alone = True
         return str(queued["id"])
 
     def _is_mine(self, row: sqlite3.Row) -> bool:
@@ -161,7 +172,9 @@ class Pass:
         return asked_for or row["root"] in work.roots
 
     def _may_start(self, row: sqlite3.Row, now: float) -> bool:
-        if row["status"] != "queued" or row["id"] in self._active or self._rests(row["agent"]):
+        if row["status"] != "queued" or self._rests(row["agent"]):
+            return False
+        if row["id"] in self._active or row["id"] in self._spent:
             return False
         entries = self.work.scheduled
         if entries is None:
@@ -174,10 +187,10 @@ class Pass:
     def _rests(self, agent: str) -> bool:
         return self._outages[agent] >= MAX_OUTAGES
 
-    def _due(self, now: float) -> tuple[Entry, str] | None:
+    def _due(self, now: float, barred: Collection[str]) -> tuple[Entry, str] | None:
         found = []
         for number, entry in enumerate(self.work.idle):
-            if self._rests(entry.run):
+            if self._rests(entry.run) or entry.run in barred:
                 continue
             eager = self.work.scheduled is None
             quiet_since = float("inf") if eager else now - (entry.idle_minutes or 0) * 60
@@ -187,3 +200,7 @@ class Pass:
             return None
         _, number, chat = min(found)
         return self.work.idle[number], chat
+
+
+def _needs_quiet(row: sqlite3.Row) -> bool:
+    return bool(row["conflicts"] >= CONFLICTS_BEFORE_ALONE)

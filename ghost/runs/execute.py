@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import sqlite3
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -30,6 +32,8 @@ MAX_BACKOFF_SECONDS = 4 * 3600
 def execute(runtime: Runtime, id: str, control: Control) -> Run:
     """Needs only the workspace and the run's id, and is safe to repeat after any crash."""
     run = runtime.journal.get(id)
+    if run.status != "running":  # cancelled since it was claimed
+        return run
     runtime.emit(Event("started", run))
     revision = runtime.db.setting("chats_revision")
     try:
@@ -43,7 +47,7 @@ def execute(runtime: Runtime, id: str, control: Control) -> Run:
                 runtime.db.execute("DELETE FROM steps WHERE run = ?", id)
         except StorageError:
             # The disk is too full even to say so. With its claim gone, the run is queued again.
-            run = replace(run, status="queued", error=_describe(error))
+            run = replace(run, status="queued", error=describe(error), stopped_by="disk")
     runtime.emit(Event("ended", run))
     return run
 
@@ -60,7 +64,7 @@ def _attempt(runtime: Runtime, run: Run, control: Control) -> None:
 
 
 def _fail(runtime: Runtime, run: Run, error: Exception, control: Control) -> Run:
-    now, message = control.clock(), _describe(error)
+    now, message = control.clock(), describe(error)
     with runtime.db.transaction():
         status, outages, conflicts = runtime.journal.columns(run.id, "status, outages, conflicts")
         if status != "running":  # committed, but a file could not be moved into place yet
@@ -74,10 +78,13 @@ def _fail(runtime: Runtime, run: Run, error: Exception, control: Control) -> Run
         elif isinstance(error, DailyLimitError):
             midnight = runtime.usage.midnight_after(now).timestamp()
             columns |= {"stopped_by": "daily_tokens", "not_before": midnight}
-        elif isinstance(error, ProviderError):
+        elif isinstance(error, ProviderError) or _is_disk_full(error):
             wait: float = min(FIRST_BACKOFF_SECONDS * 4 ** min(outages, 9), MAX_BACKOFF_SECONDS)
-            wait = max(wait, min(error.retry_after_seconds or 0, 24 * 3600))
-            columns |= {"stopped_by": "provider", "not_before": now.timestamp() + wait}
+            if isinstance(error, ProviderError):
+                cause, wait = "provider", max(wait, min(error.retry_after_seconds or 0, 24 * 3600))
+            else:  # once at the next tick; then less often, since each try pays for the model
+                cause, wait = "disk", wait if outages else 0
+            columns |= {"stopped_by": cause, "not_before": now.timestamp() + wait}
             columns["outages"] = outages + 1
         else:
             columns |= {"attempts": run.attempts + 1, "conflicts": 0, "outages": 0}
@@ -91,6 +98,17 @@ def _fail(runtime: Runtime, run: Run, error: Exception, control: Control) -> Run
     return runtime.journal.get(run.id)
 
 
-def _describe(error: Exception) -> str:
+def _is_disk_full(error: BaseException | None) -> bool:
+    """That is no fault of the run, and would otherwise use up the attempts of every chat."""
+    while error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            return True
+        error = error.__cause__
+    return False
+
+
+def describe(error: Exception) -> str:
     text = str(error) if isinstance(error, GhostError) else f"Unexpected error: {error!r}"
     return mask(text.encode(errors="replace").decode())[:4000]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from ghost.base.errors import GhostError, InputError, Refusal
+from ghost.base.errors import InputError, Refusal
 from ghost.lua.crontab import Entry
 from ghost.lua.library import find_agent
 from ghost.runs.control import Control
 from ghost.runs.dispatch import Pass, Work
+from ghost.runs.execute import describe
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
 from ghost.runs.toolbox import data
@@ -42,9 +44,11 @@ def serve(runtime: Runtime, control: Control) -> None:
                 current.renew(_plan(runtime, control))
             busy = current.step()
             reported = None
-        except (GhostError, OSError) as error:
-            if str(error) != reported:
-                runtime.notify(reported := str(error))
+        except Exception as error:
+            if (message := describe(error)) != reported:
+                reported = message
+                with suppress(Exception):  # the log may be on the disk that is full
+                    runtime.notify(message)
         if not busy and control.stop.wait(max(next_tick - time.monotonic(), 0)):
             return
 

@@ -37,12 +37,13 @@ class Usage:
         limit = self._config.limits.daily_tokens
         with self._db.transaction():
             used = self.on(now)[2]
-            reply = min(reply, limit - used - prompt)
-            if reply < MIN_REPLY_TOKENS:
+            room = limit - used - prompt
+            if room < min(reply, MIN_REPLY_TOKENS):
                 raise DailyLimitError(
                     f"Today's limit of {limit:,} tokens does not allow another call "
                     f"({used:,} used; limits.daily_tokens in the config)."
                 )
+            reply = min(reply, room)
             self._db.execute("DELETE FROM reservations WHERE until < ?", time.time())
             held = self._db.value("SELECT total(tokens) FROM reservations WHERE run != ?", run)
             if used + held + prompt + reply > limit:
