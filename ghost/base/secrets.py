@@ -148,6 +148,8 @@ def _is_literal(value: str, password: bool) -> bool:
     """Whether a value that is surely data, not code, is a secret under such a name."""
     if not value or re.match(_PLACEHOLDER, value[:256]):
         return False
+    if re.fullmatch(r"(?:/[a-z][\w.-]*)+/?|/(?:Users|Volumes)(?:/[\w.-]+)+", value):
+        return False  # PWD=/home/ines, and other names that hold a path
     if password:  # but not a label, such as "Enter your password"
         return not (" " in value and re.search(rf"(?i){_PASSWORD}", value))
     mixed = len(value) >= 8 and re.search(r"\d", value) and re.search(r"[A-Za-z]", value)

@@ -29,6 +29,12 @@ ARCHETYPES = (
     *("organization", "procedure", "media", "quote", "topic"),
 )
 MAX_NAME_BYTES = 180
+_CORRECTION = re.compile(
+    r"\b(?:moved|switched|changed|quit|stopped|renamed|instead|any ?more|no longer|correction|"
+    r"actually|wrong|mistake|meant|postponed|now|já não|ya no|mudei|mudé|agora|ahora|nicht mehr|jetzt|"
+    r"umgezogen|déménagé|maintenant)\b|, not\b",
+    re.IGNORECASE,
+)
 
 
 def file_name(title: str) -> str:
@@ -144,12 +150,20 @@ def overlooked(old: str, new: str, quotes: str, subject: str, *, has_read: bool)
     layout = [s for s in unseen if s.startswith("#") or _targets(s) - targets]
     ignored = Vocabulary(subject)
     fresh = Vocabulary(*added, quotes)
-    # One who read the note and changed one sentence for another meant to.
-    if has_read and len(gone) == 1 and not all(map(is_layout, added)):
-        return []
+    # "Likes jazz" does not outdate "likes tea", but "I moved to Lisbon" does "lives in Porto".
+    correcting = bool(_CORRECTION.search(quotes))
+    if correcting and len(gone) == 1 and not all(map(is_layout, added)):
+        return layout
+
+    def has_figure(text: str) -> bool:
+        """A name or a number, for which another can stand."""
+        words = [word for word in text.split()[1:] if not ignored.shared(word)]
+        return any(word[0].isupper() or re.search(r"\d", word) for word in words)
 
     def addressed(sentence: str) -> bool:
         own = " ".join(word for word in sentence.split() if not ignored.shared(word))
-        return fresh.coverage(own if content_words(own) else sentence) >= (0.3 if has_read else 0.5)
+        alike = correcting or (has_figure(sentence) and any(map(has_figure, added)))
+        needed = 0.3 if has_read else 0.5 if alike else 0.6
+        return fresh.coverage(own if content_words(own) else sentence) >= needed
 
     return [sentence for sentence in gone if not addressed(sentence)] + layout

@@ -73,11 +73,11 @@ class Loop:
             try:
                 if number >= MAX_CALLS_A_TURN:
                     raise Refusal(f"One turn may make {MAX_CALLS_A_TURN} calls.")
-                text = self.toolbox.call(call.name, call.arguments, by_model=True)
+                text = self.toolbox.call_for_model(call.name, call.arguments, self.result_tokens)
                 self._last_used[call.name] = self._iteration
             except Refusal as refusal:
-                text = f"Refused: {refusal}"
-            turns.append(Turn("tool", clip(text, self.result_tokens), tool_call_id=call.id))
+                text = clip(f"Refused: {refusal}", self.result_tokens)
+            turns.append(Turn("tool", text, tool_call_id=call.id))
         return turns
 
     def _reminder(self) -> str | None:

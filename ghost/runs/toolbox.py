@@ -59,6 +59,15 @@ class Toolbox:
     def specs(self) -> tuple[ToolSpec, ...]:
         return tuple(ToolSpec(t.name, t.description, t.parameters) for t in self.tools.values())
 
+    def call_for_model(self, name: str, arguments: Any, tokens: int) -> str:
+        """As `call`, with the text cut to `tokens`."""
+        seen = set(self._scope.seen)
+        text = self.call(name, arguments, by_model=True)
+        shown = clip(text, tokens)
+        if shown != text:
+            self._scope.seen = seen  # a file that was cut has not been read whole
+        return shown
+
     def call(self, name: str, arguments: Any, *, by_model: bool) -> str:
         """The tool's text. Raises Refusal, or Finished after a terminal tool."""
         # JSON can spell half a character, which no file can hold.
@@ -84,16 +93,17 @@ class Toolbox:
         return result
 
     def _custom(self, tool: CustomTool) -> Tool:
-        def call(_: Scope, arguments: dict[str, Any]) -> str:
+        def call(scope: Scope, arguments: dict[str, Any]) -> str:
             try:
                 result = self._call_handler(tool.handler, arguments)
             except ScriptError as error:
                 if tool.terminal:
                     raise
                 raise Refusal(str(error)) from error
-            if result is None or isinstance(result, str):
-                return result or ""
-            return to_json(data(result, f"What {tool.name} returns"))
+            if result is not None and not isinstance(result, str):
+                result = to_json(data(result, f"What {tool.name} returns"))
+            scope.evidence.show(result or "")
+            return result or ""
 
         return Tool(tool.name, tool.description, tool.parameters, call, tool.terminal)
 

@@ -1,0 +1,32 @@
+"""What an update may drop when the model has not seen the note, or has seen only its start."""
+
+import pytest
+from harness import call, once
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "new", "stays"),
+    [
+        ("Likes tea.", "I like jazz", "Likes jazz.", True),
+        ("Lives in Porto.", "I moved to Lisbon", "Moved to Lisbon.", False),
+        ("Cone 6.", "We use cone 10", "Cone 10.", False),
+    ],
+)
+def test_only_a_correction_takes_an_old_sentence_away(world, old, said, new, stays):
+    world.write("notes/Me.md", old + "\n")
+    world.reflect(said, call("note_write", action="update", title="Me", body=new, evidence=[said]))
+    assert new in world.read("notes/Me.md")
+    assert (old in world.read("notes/Me.md")) == stays
+
+
+def test_a_file_that_was_cut_for_the_model_cannot_be_replaced_by_it(world):
+    world.write("big.txt", text := "A line.\n" * 50_000)
+    world.agent(
+        "a",
+        'tools = { "file_read", "file_write" }, build = function() return { messages = {} } end',
+    )
+    world.play = once(
+        call("file_read", path="big.txt"), call("file_write", path="big.txt", content="")
+    )
+    world.ghost.run("a")
+    assert world.refusals and world.read("big.txt") == text
