@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
@@ -21,8 +22,16 @@ from ghost.runs.journal import Run
 from ghost.runs.rehearsal import rehearsal
 from ghost.runs.report import Report, report
 from ghost.runs.runtime import Event, Runtime
+from ghost.runs.status import Status, attending, is_paused, reminder, set_paused, status
 from ghost.runs.undo import Undone, undo
 from ghost.search.index import Hit
+
+if TYPE_CHECKING:
+    from ghost.runs.backup import Copy
+    from ghost.runs.findings import Health
+    from ghost.runs.forget.plan import Plan
+    from ghost.runs.why import Reason
+    from ghost.search.graph import Graph
 
 PathLike = str | os.PathLike[str]
 Confirm = Callable[[str], bool]
@@ -112,7 +121,8 @@ class Ghost:
 
     def tick(self, now: datetime | None = None) -> list[Run]:
         """One scheduler pass. Returns its runs and their children, once they have ended."""
-        return scheduler.tick(self._runtime, self._control(now))
+        with attending(self._runtime.workspace):
+            return scheduler.tick(self._runtime, self._control(now))
 
     def start(self) -> None:
         """Tick in a background thread until `close`."""
@@ -123,7 +133,8 @@ class Ghost:
 
     def serve(self) -> None:
         """Tick in this thread, for good."""
-        scheduler.serve(self._runtime, self._control())
+        with attending(self._runtime.workspace):
+            scheduler.serve(self._runtime, self._control())
 
     def reflect(
         self,
@@ -210,6 +221,62 @@ class Ghost:
         """Run again now, with fresh attempts: this run, or all that have failed."""
         return decisions.retry(self._runtime, run, self._control(confirm=confirm))
 
+    # Upkeep
+
+    def status(self, now: datetime | None = None) -> Status:
+        """The scheduler, what is pending, the runs that wait, and today's tokens."""
+        return status(self._runtime, self._control(now).clock())
+
+    def reminder(self) -> str | None:
+        """A line for the user if work is due and no scheduler will do it."""
+        return reminder(self._runtime, system_clock())
+
+    @property
+    def paused(self) -> bool:
+        return is_paused(self._runtime)
+
+    def pause(self) -> bool:
+        """Start no more background work, in any process. False if it was paused already."""
+        return set_paused(self._runtime, paused=True)
+
+    def resume(self) -> bool:
+        """False if it was not paused."""
+        return set_paused(self._runtime, paused=False)
+
+    def backup(self, path: PathLike) -> Copy:
+        """Copy the workspace to a new folder, .zip or .tar.gz. Commits wait meanwhile."""
+        from ghost.runs.backup import backup
+
+        return backup(self._runtime, path)
+
+    @staticmethod
+    def restore(
+        path: PathLike,
+        workspace: PathLike | None = None,
+        *,
+        config: PathLike | Config | None = None,
+    ) -> Copy:
+        """Make a workspace, which must be missing or empty, from the backup at `path`."""
+        from ghost.runs.backup import restore
+
+        settings = config if isinstance(config, Config) else load_config(config)
+        return restore(path, locate(workspace, settings))
+
+    def doctor(self) -> Health:
+        """Check this workspace, with the models and tools that were added in Python."""
+        from ghost.runs.doctor import examine
+
+        return examine(self._runtime)
+
+    @staticmethod
+    def diagnose(
+        workspace: PathLike | None = None, *, config: PathLike | Config | None = None
+    ) -> Health:
+        """As `doctor`, for a workspace whose config or database may not open at all."""
+        from ghost.runs.doctor import diagnose
+
+        return diagnose(workspace, config)
+
     # Memory
 
     def search(
@@ -217,6 +284,36 @@ class Ghost:
     ) -> list[Hit]:
         """`within` takes notes, diary, references and chats."""
         return self._runtime.index.search(query, within=within, limit=limit)
+
+    def why(self, what: str) -> list[Reason]:
+        """Where each statement of a note came from, or each one that holds a phrase."""
+        from ghost.runs.why import why
+
+        return why(self._runtime, what)
+
+    def forget(self, text: str | None = None, *, chat: str | None = None) -> Plan:
+        """What would go with a fact, a note or a chat. The plan's `apply` removes it for good."""
+        from ghost.runs.forget.plan import plan
+
+        return plan(self._runtime, text, chat)
+
+    def graph(self) -> Graph:
+        """The files and their links as they are now: a networkx.MultiDiGraph keyed by path."""
+        return self._runtime.index.graph()
+
+    def cites(self, source: str) -> list[dict[str, str]]:
+        """The links to a source, given by URL, path or title."""
+        from ghost.pages.urls import normalise
+        from ghost.search.queries import citations
+
+        return citations(self.graph(), source, normalise)
+
+    def sources(self) -> list[dict[str, Any]]:
+        """Cited sources, the most relied on first."""
+        from ghost.pages.urls import normalise
+        from ghost.search.queries import sources
+
+        return sources(self.graph(), normalise)
 
     def reindex(self) -> None:
         self._runtime.index.rebuild()

@@ -5,10 +5,21 @@ from __future__ import annotations
 import io
 import sys
 
-from ghost.cli import decide, inspect, memory, setup, work
+from ghost.cli import decide, graph, health, inspect, memory, receipts, setup, work
 from ghost.cli.common import cli
 
-__all__ = ["cli", "decide", "inspect", "main", "memory", "setup", "work"]
+__all__ = [
+    "cli",
+    "decide",
+    "graph",
+    "health",
+    "inspect",
+    "main",
+    "memory",
+    "receipts",
+    "setup",
+    "work",
+]
 
 
 def main() -> None:

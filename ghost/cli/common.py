@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -45,7 +46,7 @@ def cli() -> None:
 
 
 def command(
-    name: str | None = None, *, group: click.Group = cli
+    name: str | None = None, *, group: click.Group = cli, **settings: Any
 ) -> Callable[[Callable[..., int | None]], click.Command]:
     """Register a command. What it returns is the exit code."""
 
@@ -61,9 +62,10 @@ def command(
                 warn("Interrupted. Nothing is lost: unfinished work stays queued.")
                 sys.stdout.flush()
                 os._exit(130)  # threads that wait for a model are not waited for
-            click.get_current_context().exit(code or 0)
+            if code:  # a group goes on to its subcommand
+                click.get_current_context().exit(code)
 
-        registered: click.Command = group.command(name)(_places(run))
+        registered: click.Command = group.command(name, **settings)(_places(run))
         return registered
 
     return register
@@ -73,10 +75,22 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff and change nothing.")
 
 
+# These do the due work, or report on it, or answer a program and not a person.
+_UNREMINDED = {"serve", "reflect", "retry", "status", "pause", "resume", "hook", "mcp"}
+
+
 def open_ghost() -> Ghost:
     from ghost.api import Ghost
 
-    return Ghost(place("workspace"), config=place("config"), notify=warn)
+    ghost = Ghost(place("workspace"), config=place("config"), notify=warn)
+    name = click.get_current_context().command.name
+    with suppress(GhostError, OSError):  # a reminder must not cost the command
+        if name == "tick":
+            if ghost.paused:
+                warn("Background work is paused, so this tick starts nothing. Run `ghost resume`.")
+        elif name not in _UNREMINDED and (line := ghost.reminder()):
+            warn(line)
+    return ghost
 
 
 def ask(question: str) -> bool:

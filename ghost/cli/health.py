@@ -1,0 +1,102 @@
+"""Commands that show and steer background work, and the health check."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ghost.base.text import count
+from ghost.cli.common import command, json_option, open_ghost, place
+from ghost.cli.output import indented, print_json, say, styled
+
+if TYPE_CHECKING:
+    from ghost.runs.status import Status
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show the scheduler, what is pending, runs that wait, and today's tokens."""
+    with open_ghost() as ghost:
+        found = ghost.status()
+    if as_json:
+        return print_json(found)
+    for label, text in _summary(found).items():
+        say(f"{label:11}{text}")
+    if found.crontab_error:
+        say(f"\nThe crontab is broken: {found.crontab_error}", fg="red")
+    for run in found.runs:
+        on = f" on {run.chat}" if run.chat else ""
+        say(f"\n{run.id}  {run.status}  {run.agent}{on}", bold=True)
+        if run.reason:
+            say(indented(run.reason), fg="red")
+        say(indented(run.next_step))
+    if more := found.queued + found.running + found.held + found.failed - len(found.runs):
+        say(f"\nAnd {count(more, 'older run')}: see `ghost runs --limit N`.")
+
+
+def _summary(found: Status) -> dict[str, str]:
+    from ghost.runs.status import START_ADVICE
+
+    if found.paused:
+        scheduler = "paused. Run `ghost resume`."
+    else:
+        scheduler = "running" if found.scheduler_running else f"not running. {START_ADVICE}"
+    advice = "; `ghost reflect --imported` reflects on them" if found.archived else ""
+    return {
+        "Workspace": str(found.workspace),
+        "Scheduler": scheduler,
+        "Last tick": f"{found.last_tick:%Y-%m-%d %H:%M:%S}" if found.last_tick else "never",
+        "Pending": f"{count(found.pending, 'chat')}, {found.due:,} due",
+        "Archived": count(found.archived, "chat") + advice,
+        "Runs": f"{found.queued:,} queued, {found.running:,} running, "
+        f"{found.held:,} held, {found.failed:,} failed",
+        "Tokens": f"{found.tokens_in + found.tokens_out:,} today; {found.tokens_metered:,} count "
+        f"toward the limit of {found.daily_tokens:,}",
+    }
+
+
+@command()
+@json_option
+def pause(as_json: bool) -> None:
+    """Start no more background work until `ghost resume`."""
+    with open_ghost() as ghost:
+        changed = ghost.pause()
+    if as_json:
+        return print_json({"paused": True, "changed": changed})
+    say("Paused. Runs under way will finish." if changed else "It is paused already.")
+
+
+@command()
+@json_option
+def resume(as_json: bool) -> None:
+    """Let background work start again."""
+    with open_ghost() as ghost:
+        changed = ghost.resume()
+    if as_json:
+        return print_json({"paused": False, "changed": changed})
+    say("Resumed. What is due starts at the next tick." if changed else "It was not paused.")
+
+
+@command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Check config, database, agents, models, schedule, files and links."""
+    from ghost.api import Ghost
+
+    health = Ghost.diagnose(place("workspace"), config=place("config"))
+    if as_json:
+        print_json(health)
+        return 0 if health.ok else 1
+    margin = " " * 20
+    for finding in health.findings:
+        level = styled(f"{finding.level:9}", fg=_COLOURS[finding.level])
+        click.echo(f"{level}{finding.check:11}{styled(indented(finding.text, margin).lstrip())}")
+        if finding.next_step:
+            say(f"{margin}Next: {finding.next_step}")
+    levels = [finding.level for finding in health.findings]
+    say("\n" + ", ".join(count(levels.count(kind), kind) for kind in ("problem", "warning")) + ".")
+    return 0 if health.ok else 1

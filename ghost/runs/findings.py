@@ -1,0 +1,115 @@
+"""What a health check reports, and the checks that need nothing but the disk."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ghost.base.errors import InputError
+from ghost.base.text import count, read_text
+from ghost.base.workspace import Workspace
+from ghost.memory.markdown import wiki_links
+from ghost.search.documents import kind_of, read_note
+from ghost.search.words import name_key
+
+Level = Literal["ok", "warning", "problem"]
+LISTED = 10  # findings of one kind; the rest are counted
+
+# Each service: the names that it gives its folder, and the files that it leaves at the top of it.
+_SYNCED = {
+    "Dropbox": (r"dropbox( \(.*\)|-personal)?|.* dropbox", (".dropbox.cache",)),
+    "iCloud": (r"mobile documents|icloud ?drive", ()),
+    "OneDrive": (r"onedrive( ?- ?.*)?", ()),
+    "Google Drive": (r"google ?drive(-.*)?|my drive", (".tmp.drivedownload", ".tmp.driveupload")),
+    "Syncthing": (r"", (".stfolder",)),
+    "Nextcloud": (r"nextcloud(\d+|-.*@.*)?", (".sync_*.db", "._sync_*.db", ".nextcloudsync.log")),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str  # config, workspace, database, agents, models, schedule, runs, files or links
+    level: Level  # a problem stops work or puts data at risk; a warning does neither
+    text: str
+    next_step: str | None = None  # None only where the level is ok
+
+
+@dataclass(frozen=True)
+class Health:
+    ok: bool  # no finding is a problem
+    findings: list[Finding]
+
+
+def sync_service(folder: Path) -> str | None:
+    """The service that syncs this folder, going by where it really lies."""
+    real = Path(os.path.realpath(folder))
+    for place in (real, *real.parents):
+        for service, (names, markers) in _SYNCED.items():
+            named = place.name and re.fullmatch(names, place.name, re.IGNORECASE)
+            if named or any(next(place.glob(marker), None) for marker in markers):
+                return service
+        # With "Desktop & Documents" on, iCloud syncs these two where they are.
+        cloud = place.parent / "Library/Mobile Documents/com~apple~CloudDocs" / place.name
+        if place.name in ("Desktop", "Documents") and os.path.realpath(cloud) == str(place):
+            return "iCloud"
+    return None
+
+
+def check_placement(workspace: Workspace) -> Iterator[Finding]:
+    state, database = workspace.state, workspace.database
+    folder, file = shlex.quote(str(state)), shlex.quote(str(database))
+    if service := sync_service(state):
+        yield Finding(
+            "database",
+            "problem",
+            f"{database} lies in a folder that {service} syncs. That can corrupt it, "
+            "and copies your chats.",
+            "Stop Ghost, move .state out of the synced folder, and leave a link: "
+            f"mv {shlex.quote(os.path.realpath(state))} ~/.ghost-state && "
+            f"ln -sfn ~/.ghost-state {folder}",
+        )
+    fix = f"chmod 700 {folder} && chmod 600 {file}"
+    outer, inner = (stat.S_IMODE(path.stat().st_mode) for path in (state, database))
+    if not (os.access(state, os.W_OK) and os.access(database, os.R_OK | os.W_OK)):
+        yield Finding("database", "problem", f"You may not write to {database}.", fix)
+    elif outer & 0o011 and inner & 0o066:
+        yield Finding("database", "problem", f"Other users can read your chats in {state}.", fix)
+    elif (outer | inner) & 0o077:
+        yield Finding("database", "warning", f"{state} or its database is not owner-only.", fix)
+
+
+def check_links(workspace: Workspace) -> Iterator[Finding]:
+    names: set[str] = set()
+    sources: dict[str, str] = {}  # each target, and the first file that links to it
+    for path in _visible_files(workspace.root):
+        parts = (path[:-3] if path.lower().endswith(".md") else path).split("/")
+        names.update(name_key("/".join(parts[start:])) for start in range(len(parts)))
+        if not (kind := kind_of(path)) or not (workspace.root / path).is_file():
+            continue
+        try:
+            text = read_text(workspace.root / path)
+        except InputError:  # the check of files reports it
+            continue
+        names.update(read_note(path, text).names)
+        for link in wiki_links(text) if kind != "references" else ():
+            sources.setdefault(link.target, path)
+    dangling = [t for t in sources if name_key(re.sub(r"^(\.{0,2}/)+", "", t)) not in names]
+    step = "Write the note, correct the link, or leave it for later."
+    for target in dangling[:LISTED]:
+        yield Finding("links", "warning", f"{sources[target]}: [[{target}]] names no note.", step)
+    if more := len(dangling[LISTED:]):
+        yield Finding("links", "warning", f"And {count(more, 'more dangling link')}.", step)
+    if not dangling:
+        yield Finding("links", "ok", f"{count(len(sources), 'link target')}, none dangling.")
+
+
+def _visible_files(root: Path) -> Iterator[str]:
+    for top, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+        yield from (Path(top, name).relative_to(root).as_posix() for name in sorted(files))
