@@ -67,6 +67,9 @@ def test_any_text_gives_plain_data_or_a_clear_error(front):
         assert json.loads(json.dumps(fields)) == fields
 
 
+FILES = ["My Note", "x/B c", "../É"]
+
+
 @pytest.mark.parametrize(
     ("body", "links"),
     [
@@ -81,9 +84,23 @@ def test_any_text_gives_plain_data_or_a_clear_error(front):
         ("`[[Kiln]]`\n\n```\n[[Clay]]\n```\n[[Glaze]]", [Link("Glaze")]),
         ("> ~~~\n> [[A]]\n> ~~~\n\n    [[B]]\n\n``a ` [[C]]`` \\[[D]]", []),
         ("- a\n\t- [[a_b_*c*]](x)\n\n<div>\n[[B]]\n</div>", [Link("a_b_*c*"), Link("B")]),
+        ("[a](My%20Note.md#Use) [b](<x/B c.md> 't') ![](../É.MD)", [*map(Link, FILES)]),
+        ("[a](https://x.org/a.md) [b](mailto:a@x.org) ![](a.png) [c](#Here) [d](dir/)", []),
+        ("[[1]](https://x.org) `[a](A.md)` [b](www.x.org/b) <https://x.org/[[c]]>", []),
+        ("Text[^1]\n\n[^1]: [[A]]\n\n`x` [see [[B]]](https://x.org)", [Link("A"), Link("B")]),
         ("[[Blue\u00a0Glaze]]", [Link("Blue Glaze")]),
         ("[[[A]]] [[B [draft] 2]]", [Link("A"), Link("B [draft] 2")]),
     ],
 )
 def test_links(body, links):
-    assert wiki_links(body) == links
+    assert list(dict.fromkeys(wiki_links(body))) == links
+
+
+PIECES = ["[[A]]", "![[B|b]]", "[[", "]]", "[", "]", "(", ")", "](https://x.org)", "](C.md)", "`"]
+PIECES += ["\n", "\r", " ", "  ", "> ", "- ", "# ", "1. ", "!", "<", "|", "a", "~~~", "\\", "==="]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_the_quick_path_reads_as_the_parser_does(body):
+    # A closing paragraph of code makes the parser do the work, and adds no link.
+    assert wiki_links(body) == wiki_links(body + "\n\n`x`")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from ghost.base.errors import InputError
 
@@ -25,7 +26,15 @@ _WORDS = {"": None, "~": None} | {
     for spell in (str.lower, str.title, str.upper)
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
-_LINK = re.compile(r"\[\[(?!\[)((?:[^\[\]\n`]|\[[^\[\]\n]{0,200}\]){1,1000})\]\]")
+# `[[1]](https://...)` is a numbered citation, and no link to a note.
+_LINK = re.compile(r"\[\[(?!\[)((?:[^\[\]\r\n`]|\[[^\[\]\r\n]{0,200}\]){1,1000})\]\](?!\(https?:)")
+_LOCAL_DESTINATION = re.compile(r"\]\((?!https?:)")
+# Whatever could be code, an escape, a link to a file, or brackets inside a URL.
+_NEEDS_PARSER = re.compile(r"[`\\\t\0]|~~~|    |\]\((?!https?:[^\s\[()]*\))|<\w[\w+.-]*:")
+# A `#` that ends a word, as in `C#` or `C# basics`, starts no heading.
+_HEADING = re.compile(r"^#|#(?=[^\s#])")
+_EXTERNAL = re.compile(r"(?i)[a-z][a-z0-9+.-]*:|//|www\.")
+_OTHER_FILE = re.compile(r"(?i)(?:/|\.(?!md$)[a-z][a-z0-9]{0,9}|^\.+)$")
 _RELATION = re.compile(r"([^\W\d][\w -]*)(?<!-)>(.+)")
 
 
@@ -33,6 +42,7 @@ _RELATION = re.compile(r"([^\W\d][\w -]*)(?<!-)>(.+)")
 class Link:
     target: str  # a title or a path, without alias, heading or `.md`
     relation: str | None = None
+    written: str = field(default="", compare=False)  # a title may itself hold `#`, `>` or `|`
 
 
 def split_front_matter(text: str) -> tuple[str | None, str]:
@@ -151,39 +161,63 @@ def _plain(text: str) -> Any:
 
 
 def wiki_links(body: str) -> list[Link]:
-    """Each distinct link outside code, in order of appearance."""
-    if "[[" not in body:
+    """Each `[[link]]` and `[text](file.md)` outside code, in order, once for each spelling."""
+    if "[[" not in body and not _LOCAL_DESTINATION.search(body):
         return []
-    links = (
-        _link(child.content)
-        for token in _parser().parse(body)
-        for child in token.children or ()
-        if child.type == "wiki_link"
-    )
-    return list(dict.fromkeys(link for link in links if link.target))
+    if _NEEDS_PARSER.search(body):
+        links = _parsed_links(body)
+    else:  # most notes, and far quicker
+        links = (_link(match[1]) for match in _LINK.finditer(body))
+    return list({(link, link.written): link for link in links if link.target}.values())
+
+
+def _parsed_links(body: str) -> Iterator[Link]:
+    for token in _parser().parse(body):
+        for child in token.children or ():
+            if child.type == "wiki_link":
+                yield _link(child.content)
+            elif child.type in ("link_open", "image"):
+                yield _file_link(str(child.attrs.get("href") or child.attrs.get("src") or ""))
 
 
 def _link(inside: str) -> Link:
     # In a table the bar before an alias is written `\|`.
-    target = (
-        " ".join(inside.split()).partition("|")[0].removesuffix("\\").partition("#^")[0].strip()
-    )
+    written = " ".join(inside.split()).replace("\\|", "|")
+    target = written.partition("|")[0].partition("#^")[0].strip()
     relation = None
     if typed := _RELATION.fullmatch(target):
         relation, target = typed[1].strip(), typed[2].strip()
-    # A `#` that ends a word, as in `C#` or `C# basics`, starts no heading.
-    target = re.split(r"^#|#(?=[^\s#])", target, maxsplit=1)[0].strip()
-    return Link(target[:-3] if target.lower().endswith(".md") else target, relation)
+    target = _HEADING.split(target, maxsplit=1)[0].strip()
+    return Link(without_md(target), relation, written)
+
+
+def _file_link(destination: str) -> Link:
+    """The target is empty for a URL, a folder, or a file that is not Markdown."""
+    path = unquote(destination.partition("#")[0]).strip()
+    if _EXTERNAL.match(destination) or _OTHER_FILE.search(path):
+        return Link("")
+    return Link(without_md(path))
+
+
+def without_md(name: str) -> str:
+    return name[:-3] if name[-3:].lower() == ".md" else name
 
 
 def _wiki_link_rule(state: StateInline, silent: bool) -> bool:
-    match = _LINK.match(state.src, state.pos, state.posMax)
+    # Silent calls look for the end of a Markdown link's text, which a wiki link must not cut short.
+    match = None if silent else _LINK.match(state.src, state.pos, state.posMax)
     if not match:
         return False
-    if not silent:
-        state.push("wiki_link", "", 0).content = match[1]
+    state.push("wiki_link", "", 0).content = match[1]
     state.pos = match.end()
     return True
+
+
+def _embed_rule(state: StateInline, silent: bool) -> bool:
+    """Step over the `!` of `![[Note]]`, which starts no image."""
+    found = state.src.startswith("![[", state.pos)
+    state.pos += found
+    return found
 
 
 @cache
@@ -192,6 +226,8 @@ def _parser() -> MarkdownIt:
 
     # Without HTML, a link inside a <div> or <details> still counts.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
-    parser.disable(["link", "image", "reference", "emphasis", "entity"])
-    parser.inline.ruler.push("wiki_link", _wiki_link_rule)
+    # With reference definitions on, the footnote `[^1]: [[Kiln]]` would be taken for one.
+    parser.disable(["reference", "emphasis", "entity"])
+    parser.inline.ruler.before("link", "wiki_link", _wiki_link_rule)
+    parser.inline.ruler.before("image", "embed", _embed_rule)
     return parser

@@ -42,7 +42,9 @@ class Document:
     title: str
     passages: list[Passage]
     names: dict[str, int]  # what `find_note` knows it by: 0 file name, 1 title, 2 alias
-    problem: str | None = None
+    problem: str | None
+    fields: dict[str, Any]  # front matter and body as they were read, secrets included
+    body: str
 
 
 def kind_of(path: str) -> str | None:
@@ -70,10 +72,10 @@ def read_note(path: str, text: str) -> Document:
         body = re.sub(r"(?s)<!--.{0,2000}?-->", "", body)
     lowered = {key.lower(): value for key, value in fields.items()}
     stem = mask(path.rpartition("/")[2][:-3])
-    title = mask(one_line(" ".join(_values(lowered.get("title"))))) or stem
+    title = mask(one_line(" ".join(texts(lowered.get("title"))))) or stem
     if isinstance(lowered.get("title"), dict):  # a template's {{title}}
         title = stem
-    aliases = [mask(alias) for alias in _values([lowered.get("aliases"), lowered.get("alias")])]
+    aliases = [mask(alias) for alias in texts([lowered.get("aliases"), lowered.get("alias")])]
     names: dict[str, int] = {}
     for rank, name in [(0, stem), (1, title), *((2, alias) for alias in aliases)]:
         names.setdefault(name_key(name), rank)
@@ -89,7 +91,7 @@ def read_note(path: str, text: str) -> Document:
         passages.append(Passage(-number, part, "", searchable(values)))
     is_note = kind_of(path) == "notes" and path not in IDENTITY_FILES
     findable = is_note and not path.startswith("reflection/")
-    return Document(title[:TITLE_CHARS], passages, names if findable else {}, problem)
+    return Document(title[:TITLE_CHARS], passages, names if findable else {}, problem, fields, body)
 
 
 def split(text: str) -> list[str]:
@@ -131,21 +133,22 @@ def _fields(front: str) -> tuple[dict[str, Any], str | None]:
             found = {key.strip(" \t\"'"): value} if colon else {"text": block}
         for key, value in found.items():
             fields.setdefault(key, []).append(value)
-    return fields, problem
+    return {key: found[0] if len(found) == 1 else found for key, found in fields.items()}, problem
 
 
 def _properties(fields: dict[str, Any]) -> Iterator[str]:
     for key, value in fields.items():
-        if key.lower() not in ("evidence", "title") and (text := ", ".join(_values(value))):
+        if key.lower() not in ("evidence", "title") and (text := ", ".join(texts(value))):
             yield f"{_clean(key)}: {one_line(text)}"
 
 
-def _values(value: Any) -> Iterator[str]:
+def texts(value: Any) -> Iterator[str]:
+    """Each piece of text in a front matter value."""
     if isinstance(value, dict):
         # With its key, so that masking can tell a password from a word.
-        yield from (f"{_clean(key)}: {text}" for key in value for text in _values(value[key]))
+        yield from (f"{_clean(key)}: {text}" for key in value for text in texts(value[key]))
     elif isinstance(value, list):
         for item in value:
-            yield from _values(item)
+            yield from texts(item)
     elif value is not None and (text := _clean(str(value)).strip()):
         yield text

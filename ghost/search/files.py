@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ghost.base.text import MAX_FILE_BYTES
+from ghost.search import links
 from ghost.search.documents import UNSEARCHED_FOLDERS, kind_of, read_note
 from ghost.search.store import Store
 
@@ -136,3 +137,4 @@ def _update_file(store: Store, path: str, found: tuple[bytes, str, str | None] |
         "INSERT INTO names VALUES (?, ?, ?)",
         [(name, source, rank) for name, rank in note.names.items()],
     )
+    links.add(store, source, path, note)

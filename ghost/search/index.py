@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ghost.base.db import Database
 from ghost.base.errors import InputError, StorageError, suggest
@@ -20,6 +20,9 @@ from ghost.search.history import History, HistoryError, digest
 from ghost.search.ranking import Hit, best_staged, best_stored
 from ghost.search.store import Store, is_damage
 from ghost.search.words import name_key, query_words
+
+if TYPE_CHECKING:
+    from ghost.search.graph import Graph
 
 __all__ = ["KINDS", "Hit", "Index"]
 
@@ -97,6 +100,16 @@ class Index:
             return next(iter(paths), None)
 
         return self._use(find)
+
+    def graph(self) -> Graph:
+        """The files and their links as they are now. The caller may change it freely."""
+        from ghost.search.graph import load
+
+        def read(store: Store) -> Graph:
+            self._scan(store, now=True)
+            return load(store)
+
+        return self._use(read)
 
     def touch(self, paths: Iterable[str]) -> None:
         """Index these written or deleted files now. A failure only warns: they are safe on disk."""

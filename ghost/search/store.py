@@ -16,7 +16,7 @@ from ghost.search.documents import Passage
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"1, Unicode {unicodedata.unidata_version}"
+FORMAT = f"2, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
 
 _SCHEMA = f"""
@@ -45,6 +45,23 @@ CREATE TABLE names (
     PRIMARY KEY (name, source)
 ) WITHOUT ROWID;
 CREATE INDEX names_by_source ON names (source);
+
+-- What the graph shows of a file, as a JSON object.
+CREATE TABLE nodes (
+    source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    attributes TEXT NOT NULL
+);
+
+-- Links are kept unresolved: where one leads changes as other files come and go.
+CREATE TABLE links (
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    target TEXT NOT NULL,
+    relation TEXT,
+    property TEXT,                     -- its key, for a link in front matter
+    written TEXT NOT NULL,             -- empty unless it says more than the target
+    PRIMARY KEY (source, position)
+) WITHOUT ROWID;
 
 -- An id is never used twice, so whatever is keyed by it cannot come to describe other text.
 CREATE TABLE passages (

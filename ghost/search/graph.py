@@ -1,0 +1,47 @@
+"""The graph of notes and references, loaded from the index."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, TypeAlias
+
+import networkx as nx
+
+from ghost.search.resolve import Resolver, is_attachment
+from ghost.search.store import Store
+
+if TYPE_CHECKING:
+    Graph: TypeAlias = nx.MultiDiGraph[str]
+else:
+    Graph = nx.MultiDiGraph  # generic only in its stubs
+
+
+def load(store: Store) -> Graph:
+    """One edge for each source, target and type. Its key is its type."""
+    with store.lock():  # both reads must see the same files
+        files = store.db.rows(
+            "SELECT id, path, attributes FROM sources JOIN nodes ON source = id ORDER BY path"
+        )
+        links = store.db.rows("SELECT source, target, relation, property, written FROM links")
+    places = {source: (path, path.rpartition("/")[0]) for source, path, _ in files}
+    nodes = {path: json.loads(attributes) for _, path, attributes in files}
+    resolver = Resolver(nodes)
+
+    edges, unresolved = set(), set()
+    for source, target, relation, key, written in links:
+        path, folder = places[source]
+        found, relation = resolver.link(target, relation, written, folder)
+        if found:
+            edges.add((path, found, relation or key or "link"))
+        elif not is_attachment(target):
+            unresolved.add((path, target, relation or key or "link"))
+
+    graph: Graph = nx.MultiDiGraph()
+    graph.add_nodes_from(nodes.items())
+    for path, found, kind in sorted(edges):
+        graph.add_edge(path, found, kind, type=kind)
+    graph.graph["unresolved"] = [
+        {"source": path, "target": target, "type": kind}
+        for path, target, kind in sorted(unresolved)
+    ]
+    return graph

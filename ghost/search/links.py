@@ -1,0 +1,79 @@
+"""What the index keeps of a file for the graph: its attributes, and its links as written."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ghost.base.secrets import mask
+from ghost.memory.markdown import Link, wiki_links
+from ghost.search.documents import Document, kind_of, texts
+from ghost.search.store import Store
+
+_STORED_PAGE_KEYS = {"url", "title", "fetched"}
+
+
+def add(store: Store, source: int, path: str, note: Document) -> None:
+    node = _attributes(path, note)
+    store.db.execute("INSERT INTO nodes VALUES (?, ?)", source, json.dumps(node))
+    if "fetched" in node:  # a stranger wrote this page, and has no say in the graph
+        return
+    rows = dict.fromkeys(_row(key, link) for key, link in _links(note))
+    store.db.execute_many(
+        "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)",
+        [(source, position, *row) for position, row in enumerate(rows)],
+    )
+
+
+def _attributes(path: str, note: Document) -> dict[str, Any]:
+    fields = {key.lower(): value for key, value in note.fields.items()}
+
+    def values(*keys: str) -> list[str]:
+        return [mask(text) for key in keys for text in texts(fields.get(key))]
+
+    tags = (tag for text in values("tags", "tag") for tag in _tags(text, fields))
+    node: dict[str, Any] = {
+        "title": note.title,
+        "kind": kind_of(path),
+        "archetype": next(iter(values("archetype")), None),
+        "tags": list(dict.fromkeys(filter(None, tags))),
+        "aliases": values("aliases", "alias"),
+    }
+    # Where letter case is ignored, Ghost's pages land in a vault's own References/.
+    if path.lower().startswith("references/"):
+        if url := values("url"):
+            node["url"] = url[0]
+        if fields.keys() >= _STORED_PAGE_KEYS:
+            node["fetched"] = " ".join(values("fetched"))
+    return node
+
+
+def _tags(text: str, fields: dict[str, Any]) -> list[str]:
+    listed = isinstance(fields.get("tags"), list)
+    return [tag.strip().lstrip("#") for tag in ([text] if listed else re.split(r"[,\s]+", text))]
+
+
+def _links(note: Document) -> Iterator[tuple[str | None, Link]]:
+    for key, value in note.fields.items():
+        if key.lower() != "evidence":
+            yield from ((key, link) for text in _property(value) for link in wiki_links(text))
+    yield from ((None, link) for link in wiki_links(note.body))
+
+
+def _property(value: Any) -> Iterator[str]:
+    match value:
+        case [[str() | int() | float() as name]]:  # how YAML reads [[Name]] with no quotes
+            yield from texts(f"[[{name}]]")
+        case list() | dict():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _property(item)
+        case str():
+            yield from texts(value)
+
+
+def _row(key: str | None, link: Link) -> tuple[str, str | None, str | None, str]:
+    written = "" if link.written == link.target else mask(link.written)
+    relation = link.relation and mask(link.relation)
+    return mask(link.target), relation, next(map(mask, texts(key)), None), written
