@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
 from ghost.base.clock import system_clock
-from ghost.base.config import Config, load_config
+from ghost.base.config import EMBEDDED, Config, load_config
 from ghost.base.errors import GhostError, ScriptError, suggest
 from ghost.base.schema import MIGRATIONS
 from ghost.base.secrets import mask
@@ -171,6 +171,11 @@ class _Doctor:
         if not self._has_config:
             return
         default = self._config.default_model
+        named = self._config.models.keys()
+        if default == EMBEDDED and named and not named & {EMBEDDED, *self._used}:
+            text = "The config sets up a model that nothing uses: the embedded one is the default."
+            step = f'Add default = "{next(iter(named))}" under [models].'
+            yield Finding("models", "warning", text, step)
         for alias in [DEFAULT, *sorted({*self._used, *self._config.models} - {DEFAULT, default})]:
             name = f"{default} (the default)" if alias == DEFAULT else alias
             try:

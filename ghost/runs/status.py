@@ -63,7 +63,7 @@ def status(runtime: Runtime, now: datetime) -> Status:
         "FROM marks INDEXED BY pending_marks JOIN chats ON id = chat "
         "WHERE pending IS NOT NULL AND NOT private"
     )
-    quiet_since = _quiet_since(crontab, now)
+    quiet_since = _quiet_since(crontab, now.timestamp())
     waiting = [row for row in chats if row["agent"] in quiet_since]
     due = [r for r in waiting if not r["taken"] and r["last_time"] <= quiet_since[r["agent"]]]
     kinds = ("running", "queued", "held", "failed")
@@ -123,18 +123,16 @@ def catch_up(runtime: Runtime) -> Crontab:
     """The crontab, with the chats recorded since the last tick marked as waiting for its agents."""
     # A reader of its own, because callers report a broken file in their own way.
     crontab = Schedule(runtime.scripts, runtime.db, runtime.config, lambda _: None).read()
-    # A file that was never right names no agent, and the default one must keep its place.
-    if crontab.entries or not crontab.error:
-        runtime.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
+    runtime.marks.watch(_quiet_since(crontab, 0).keys(), crontab.saved_at)
     return crontab
 
 
-def _quiet_since(crontab: Crontab, now: datetime) -> dict[str, float]:
+def _quiet_since(crontab: Crontab, now: float) -> dict[str, float]:
     """For each idle agent, the latest time at which a chat that is due can have ended."""
     entries = sorted(crontab.idle, key=lambda entry: -(entry.idle_minutes or 0))
-    times = {entry.run: now.timestamp() - (entry.idle_minutes or 0) * 60 for entry in entries}
-    # Under a crontab that was never right, chats still wait, but none can be due.
-    return times if crontab.entries or not crontab.error else {"chat-reflection": float("-inf")}
+    times = {entry.run: now - (entry.idle_minutes or 0) * 60 for entry in entries}
+    # Under a crontab that was never right, chats still wait for the default agent; none is due.
+    return times if crontab.saved_at or not crontab.error else {"chat-reflection": float("-inf")}
 
 
 def is_paused(runtime: Runtime) -> bool:
@@ -189,7 +187,7 @@ def reminder(runtime: Runtime, now: datetime) -> str | None:
 
 def _is_work_due(runtime: Runtime, now: datetime) -> bool:
     crontab = catch_up(runtime)
-    if any(runtime.marks.due(*idle) for idle in _quiet_since(crontab, now).items()):
+    if any(runtime.marks.due(*idle) for idle in _quiet_since(crontab, now.timestamp()).items()):
         return True
     queued = runtime.db.rows(
         "SELECT DISTINCT agent, trigger FROM runs "
