@@ -47,6 +47,11 @@ def test_a_file_saved_on_windows_is_read(tmp_path):
         ('[models]\ndefault = "main"', ":2: .*names no model"),
         ('[models.a]\nmodel = "x"', "needs the key 'provider'"),
         ('[models.a]\nprovider = "openai"\nmodel = "x"\nbase_url = "host:1"', ":4: .*http://"),
+        ('workspace = ""', ":1: .*is empty"),
+        ('workspace = "$HOME/ghost"', "Write ~"),
+        ('workspace = "~my-memory"', "mean '~/my-memory'"),
+        ("workspace = \u201cw\u201d", "curly quote"),
+        ('[limits]\ndaily_tokens = "5"', "without quotes"),
         ("workspace = ~/ghost", "not valid TOML.*line 1"),
     ],
 )
@@ -58,6 +63,13 @@ def test_a_mistake_is_named_with_its_line(tmp_path, text, message):
 def test_a_named_file_must_exist(monkeypatch, tmp_path):
     monkeypatch.setenv("GHOST_CONFIG", str(tmp_path / "gone.toml"))
     with pytest.raises(ConfigError, match=r"gone\.toml: No such file"):
+        load_config()
+
+
+def test_a_dead_link_is_not_taken_for_no_config(home):
+    (home / ".config/ghost").mkdir(parents=True)
+    (home / ".config/ghost/config.toml").symlink_to("gone")
+    with pytest.raises(ConfigError, match="No such file"):
         load_config()
 
 

@@ -118,15 +118,35 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read `path`, else GHOST_CONFIG, else the default file. Only the last may be missing."""
     named = path or os.environ.get("GHOST_CONFIG")
     file = Path(named).expanduser().absolute() if named else default_path()
-    if not named and not file.exists():
+    if not named and not os.path.lexists(file):  # a dead link is not the same as no config
         return Config()
     text = read_text(file, ConfigError)
     try:
         return _build(tomli.loads(text), file)
     except tomli.TOMLDecodeError as error:
-        raise ConfigError(f"{file}: not valid TOML: {error}") from error
+        raise ConfigError(f"{file}: not valid TOML: {error}{_pasted(text, error)}") from error
     except _BadKey as error:
         raise ConfigError(f"{file}{_line_of(error.key, text)}: {error}") from error
+
+
+def _pasted(text: str, error: Exception) -> str:
+    """Word processors and web pages put in characters that look right and are not."""
+    place = re.search(r"line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if re.search("[\u00a0\u2018\u2019\u201c\u201d]", line):
+        return ". Retype that line: it holds a curly quote or a no-break space."
+    return ""
+
+
+def _folder(name: str) -> Path:
+    if not name.strip():
+        raise _BadKey("workspace", "is empty. Name a folder, or remove the line.")
+    if name.startswith("$"):
+        raise _BadKey("workspace", "cannot use a variable. Write ~ for your home folder.")
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise _BadKey("workspace", f"names no user's home. Did you mean '~/{name[1:]}'?") from None
 
 
 def _build(table: dict[str, Any], file: Path) -> Config:
@@ -148,7 +168,7 @@ def _build(table: dict[str, Any], file: Path) -> Config:
     if not re.fullmatch(r"(?a)\w*", name := config.web.brave_api_key_env) or name.startswith("BSA"):
         raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
     # A relative workspace lies beside the file, wherever the command is typed.
-    workspace = file.parent / Path(config.workspace).expanduser()
+    workspace = file.parent / _folder(config.workspace)
     return dataclasses.replace(
         config,
         workspace=str(workspace),
@@ -197,7 +217,8 @@ def _convert(value: Any, kind: Any, key: str) -> Any:
             return {name: _convert(v, args[1], f"{key}.{name}") for name, v in value.items()}
         return _convert_table(value, kind, key)
     if type(value) is not kind and (kind, type(value)) != (float, int):
-        raise _BadKey(key, f"must be {_KINDS[kind]}.")
+        bare = ", without quotes" if isinstance(value, str) else ""
+        raise _BadKey(key, f"must be {_KINDS[kind]}{bare}.")
     return value
 
 
