@@ -1,11 +1,14 @@
 import contextlib
 import json
+import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ghost.base.errors import InputError
+from ghost.memory import markdown
 from ghost.memory.markdown import Link, read_front_matter, split_front_matter, wiki_links
 
 
@@ -102,5 +105,6 @@ PIECES += ["\n", "\r", " ", "  ", "> ", "- ", "# ", "1. ", "!", "<", "|", "a", "
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_the_quick_path_reads_as_the_parser_does(body):
-    # A closing paragraph of code makes the parser do the work, and adds no link.
-    assert wiki_links(body) == wiki_links(body + "\n\n`x`")
+    quick = wiki_links(body)
+    with mock.patch.object(markdown, "_NEEDS_PARSER", re.compile("")):
+        assert wiki_links(body) == quick

@@ -29,8 +29,9 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 # `[[1]](https://...)` is a numbered citation, and no link to a note.
 _LINK = re.compile(r"\[\[(?!\[)((?:[^\[\]\r\n`]|\[[^\[\]\r\n]{0,200}\]){1,1000})\]\](?!\(https?:)")
 _LOCAL_DESTINATION = re.compile(r"\]\((?!https?:)")
-# Whatever could be code, an escape, a link to a file, or brackets inside a URL.
-_NEEDS_PARSER = re.compile(r"[`\\\t\0]|~~~|    |\]\((?!https?:[^\s\[()]*\))|<\w[\w+.-]*:")
+_MAYBE_BLOCK_CODE = re.compile(r"\t|~~~|    ")
+# Whatever could be a code span, an escape, a link to a file, or brackets inside a URL.
+_NEEDS_PARSER = re.compile(r"[`\\\0]|\]\((?!https?:[^\s\[()]*\))|<\w[\w+.-]*:")
 # A `#` that ends a word, as in `C#` or `C# basics`, starts no heading.
 _HEADING = re.compile(r"^#|#(?=[^\s#])")
 _EXTERNAL = re.compile(r"(?i)[a-z][a-z0-9+.-]*:|//|www\.")
@@ -164,20 +165,23 @@ def wiki_links(body: str) -> list[Link]:
     """Each `[[link]]` and `[text](file.md)` outside code, in order, once for each spelling."""
     if "[[" not in body and not _LOCAL_DESTINATION.search(body):
         return []
-    if _NEEDS_PARSER.search(body):
-        links = _parsed_links(body)
-    else:  # most notes, and far quicker
-        links = (_link(match[1]) for match in _LINK.finditer(body))
+    # The parser is slow, so it gets only the text that a pattern alone could misread.
+    prose = [body]
+    if _MAYBE_BLOCK_CODE.search(body) or _NEEDS_PARSER.search(body):
+        prose = [token.content for token in _parser().parse(body) if token.type == "inline"]
+    links = (link for text in prose if "[" in text for link in _inline_links(text))
     return list({(link, link.written): link for link in links if link.target}.values())
 
 
-def _parsed_links(body: str) -> Iterator[Link]:
-    for token in _parser().parse(body):
-        for child in token.children or ():
-            if child.type == "wiki_link":
-                yield _link(child.content)
-            elif child.type in ("link_open", "image"):
-                yield _file_link(str(child.attrs.get("href") or child.attrs.get("src") or ""))
+def _inline_links(text: str) -> Iterator[Link]:
+    if not _NEEDS_PARSER.search(text):
+        yield from (_link(match[1]) for match in _LINK.finditer(text))
+        return
+    for token in _parser().inline.parse(text, _parser(), {}, []):
+        if token.type == "wiki_link":
+            yield _link(token.content)
+        elif token.type in ("link_open", "image"):
+            yield _file_link(str(token.attrs.get("href") or token.attrs.get("src") or ""))
 
 
 def _link(inside: str) -> Link:
@@ -226,8 +230,9 @@ def _parser() -> MarkdownIt:
 
     # Without HTML, a link inside a <div> or <details> still counts.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+    # The inline pass is run by hand, on the paragraphs that need it.
     # With reference definitions on, the footnote `[^1]: [[Kiln]]` would be taken for one.
-    parser.disable(["reference", "emphasis", "entity"])
+    parser.disable(["inline", "reference", "emphasis", "entity"])
     parser.inline.ruler.before("link", "wiki_link", _wiki_link_rule)
     parser.inline.ruler.before("image", "embed", _embed_rule)
     return parser

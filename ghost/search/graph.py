@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import networkx as nx
 
+from ghost.search import files
 from ghost.search.resolve import Resolver, is_attachment
 from ghost.search.store import Store
 
@@ -16,15 +22,38 @@ else:
     Graph = nx.MultiDiGraph  # generic only in its stubs
 
 
+def from_files(root: Path) -> Graph:
+    """The graph by way of a scratch index, for when the workspace's state cannot be opened."""
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Path(folder, "index.db"))
+        with closing(store.db):
+            files.update(store, root, files.scan(root)[0])
+            return load(store)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A graph is a great many new dicts and no garbage. Looking for some took 40% of a load."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def load(store: Store) -> Graph:
     """One edge for each source, target and type. Its key is its type."""
     with store.lock():  # both reads must see the same files
-        files = store.db.rows(
+        rows = store.db.rows(
             "SELECT id, path, attributes FROM sources JOIN nodes ON source = id ORDER BY path"
         )
         links = store.db.rows("SELECT source, target, relation, property, written FROM links")
-    places = {source: (path, path.rpartition("/")[0]) for source, path, _ in files}
-    nodes = {path: json.loads(attributes) for _, path, attributes in files}
+    places = {source: (path, path.rpartition("/")[0]) for source, path, _ in rows}
+    attributes = json.loads(f"[{','.join(row[2] for row in rows)}]")
+    nodes = {row[1]: node for row, node in zip(rows, attributes, strict=True)}
     resolver = Resolver(nodes)
 
     edges, unresolved = set(), set()

@@ -20,7 +20,10 @@ def add(store: Store, source: int, path: str, note: Document) -> None:
     store.db.execute("INSERT INTO nodes VALUES (?, ?)", source, json.dumps(node))
     if "fetched" in node:  # a stranger wrote this page, and has no say in the graph
         return
-    rows = dict.fromkeys(_row(key, link) for key, link in _links(note))
+    rows = list(dict.fromkeys(_row(key, link) for key, link in _links(note)))
+    everything = "\n".join(text for row in rows for text in row if text)
+    if mask(everything) != everything:  # one look is much quicker than one for each value
+        rows = [tuple(text and mask(text) for text in row) for row in rows]
     store.db.execute_many(
         "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)",
         [(source, position, *row) for position, row in enumerate(rows)],
@@ -73,7 +76,6 @@ def _property(value: Any) -> Iterator[str]:
             yield from texts(value)
 
 
-def _row(key: str | None, link: Link) -> tuple[str, str | None, str | None, str]:
-    written = "" if link.written == link.target else mask(link.written)
-    relation = link.relation and mask(link.relation)
-    return mask(link.target), relation, next(map(mask, texts(key)), None), written
+def _row(key: str | None, link: Link) -> tuple[str | None, ...]:
+    written = "" if link.written == link.target else link.written
+    return link.target, link.relation, next(texts(key), None), written

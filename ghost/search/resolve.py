@@ -48,6 +48,15 @@ class Resolver:
                 self._titles.setdefault(name_key(node["title"]), []).append(path)
                 for alias in node["aliases"]:
                     self._aliases.setdefault(name_key(alias), []).append(path)
+        # Most links spell a name or path that only one file has, and then no rule is needed.
+        self._unique = {
+            name: path
+            for path, key in self._keys.items()
+            if len(self._endings.get(last := key.rpartition("/")[2], ())) + (last in self._exact)
+            == 1
+            and len(self._exact[key]) == 1
+            for name in (path[:-3], path.rpartition("/")[2][:-3])
+        }
         self._marked_titles = any(re.search("[#>|]", key) for key in self._titles)
 
     def link(
@@ -66,6 +75,8 @@ class Resolver:
         return self.name(target, folder), relation
 
     def name(self, target: str, folder: str = "") -> str | None:
+        if path := self._unique.get(target):
+            return path
         key = target, folder
         if key not in self._found:
             self._found[key] = self._file(target, folder) or self._named(target, folder)
