@@ -74,7 +74,10 @@ class _Doctor:
             ("schedule", self._check_scheduler),
             ("runs", self._check_runs),
             ("files", self._check_files),
-            ("links", lambda: check_links(workspace) if workspace.exists() else iter(())),
+            (
+                "links",
+                lambda: check_links(workspace, self._runtime.index if self._runtime else None),
+            ),
         ]
         findings: list[Finding] = []
         with self._cleanup:

@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ghost.base.errors import InputError
-from ghost.base.text import count, read_text
+from ghost.base.text import count
 from ghost.base.workspace import Workspace
-from ghost.memory.markdown import wiki_links
-from ghost.search.documents import kind_of, read_note
-from ghost.search.words import name_key
+from ghost.search.index import Index
 
 Level = Literal["ok", "warning", "problem"]
 LISTED = 10  # findings of one kind; the rest are counted
@@ -84,32 +81,21 @@ def check_placement(workspace: Workspace) -> Iterator[Finding]:
         yield Finding("database", "warning", f"{state} or its database is not owner-only.", fix)
 
 
-def check_links(workspace: Workspace) -> Iterator[Finding]:
-    names: set[str] = set()
+def check_links(workspace: Workspace, index: Index | None) -> Iterator[Finding]:
+    from ghost.search.graph import from_files
+
+    if not workspace.exists():
+        return
+    graph = index.graph() if index else from_files(workspace.root)
     sources: dict[str, str] = {}  # each target, and the first file that links to it
-    for path in _visible_files(workspace.root):
-        parts = (path[:-3] if path.lower().endswith(".md") else path).split("/")
-        names.update(name_key("/".join(parts[start:])) for start in range(len(parts)))
-        if not (kind := kind_of(path)) or not (workspace.root / path).is_file():
-            continue
-        try:
-            text = read_text(workspace.root / path)
-        except InputError:  # the check of files reports it
-            continue
-        names.update(read_note(path, text).names)
-        for link in wiki_links(text) if kind != "references" else ():
-            sources.setdefault(link.target, path)
-    dangling = [t for t in sources if name_key(re.sub(r"^(\.{0,2}/)+", "", t)) not in names]
+    for link in graph.graph["unresolved"]:
+        sources.setdefault(link["target"], link["source"])
+    dangling = list(sources)
     step = "Write the note, correct the link, or leave it for later."
     for target in dangling[:LISTED]:
         yield Finding("links", "warning", f"{sources[target]}: [[{target}]] names no note.", step)
     if more := len(dangling[LISTED:]):
-        yield Finding("links", "warning", f"And {count(more, 'more dangling link')}.", step)
+        rest = "List them all with `ghost graph unresolved`."
+        yield Finding("links", "warning", f"And {count(more, 'more dangling link')}.", rest)
     if not dangling:
-        yield Finding("links", "ok", f"{count(len(sources), 'link target')}, none dangling.")
-
-
-def _visible_files(root: Path) -> Iterator[str]:
-    for top, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if name[0] != ".")
-        yield from (Path(top, name).relative_to(root).as_posix() for name in sorted(files))
+        yield Finding("links", "ok", f"{count(graph.number_of_edges(), 'link')}, none dangling.")
