@@ -19,7 +19,7 @@ _KINDS = {
     "text": ("application/json", "application/xml", "application/yaml", "application/toml"),
     "unknown": ("", "application/octet-stream", "binary/octet-stream", "application/download"),
 }
-# The worker finds its modules where this process does, and never in the current folder.
+# The worker finds its modules where this process does.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from ghost.pages.worker import main; main()"
 
 

@@ -25,6 +25,7 @@ def main() -> None:
     job = json.loads(sys.stdin.buffer.readline())
     signal.alarm(int(job["seconds"]) + 2)  # ends this process even if its parent was killed
     _limit_memory(job["memory_mb"] * 2**20)
+    sys.setrecursionlimit(20_000)  # rendering takes several calls for each level of a page
     try:
         answer = read(sys.stdin.buffer.read(), job["kind"], job["content_type"], job["url"])
     except Refusal as error:
