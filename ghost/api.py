@@ -21,6 +21,7 @@ from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.rehearsal import rehearsal
 from ghost.runs.report import Report, report
+from ghost.runs.research import Research, research
 from ghost.runs.runtime import Event, Runtime
 from ghost.runs.status import Status, attending, is_paused, reminder, set_paused, status
 from ghost.runs.undo import Undone, undo
@@ -176,6 +177,19 @@ class Ghost:
             dry_run,
         )
         return replace(first, children=others)
+
+    def research(
+        self,
+        question: str | None = None,
+        *,
+        findings: Mapping[str, Any] | PathLike | None = None,
+        dry_run: bool = False,
+        now: datetime | None = None,
+        confirm: Confirm | None = None,
+    ) -> Research:
+        """Research and reflect; or reflect on `findings`: the object, a file or Markdown text."""
+        control = self._control(now, confirm)
+        return research(self._runtime, question, findings, control, dry_run=dry_run)
 
     def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """Call `listener`, on the run's thread, for each event. Returns a function to stop that."""

@@ -82,6 +82,18 @@ CREATE TABLE steps (
 CREATE INDEX steps_by_run ON steps (run);
 CREATE INDEX steps_by_time ON steps (time);
 
+-- Runs that were under way when text was forgotten. They may hold it still, so until they start
+-- again, neither their steps nor their errors are stored (see ghost/runs/forget/plan.py).
+CREATE TABLE outdated (run TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TRIGGER outdated_steps BEFORE INSERT ON steps WHEN NEW.run IN outdated BEGIN
+    SELECT RAISE(IGNORE) WHERE NEW.kind != 'start';
+    DELETE FROM outdated WHERE run = NEW.run;
+END;
+CREATE TRIGGER outdated_errors AFTER UPDATE OF error ON runs
+WHEN OLD.status = 'running' AND NEW.error IS NOT NULL AND NEW.id IN outdated BEGIN
+    UPDATE runs SET error = 'It failed while text was being forgotten.' WHERE id = NEW.id;
+END;
+
 -- Undo data: each file's text before and after a run. NULL means that there was no file.
 CREATE TABLE edits (
     run TEXT NOT NULL,
@@ -124,6 +136,21 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_by_fact ON receipts (fact);
 CREATE INDEX receipts_by_chat ON receipts (chat);
+
+-- The files that Ghost put in .web-cache/: a row for each address that led to one.
+CREATE TABLE pages (
+    path TEXT NOT NULL,
+    requested TEXT NOT NULL,           -- normalised, as `url` is
+    url TEXT NOT NULL,                 -- after redirects
+    run TEXT NOT NULL,                 -- that fetched it
+    chat TEXT,                         -- set if it belongs to a chat, and not to the run's family
+    digest TEXT NOT NULL,              -- of the file as it was written
+    fetched REAL NOT NULL,
+    PRIMARY KEY (path, requested)
+);
+CREATE INDEX pages_by_address ON pages (requested);
+CREATE INDEX pages_by_run ON pages (run);
+CREATE INDEX pages_by_chat ON pages (chat);
 
 CREATE TABLE agent_state (
     agent TEXT NOT NULL,

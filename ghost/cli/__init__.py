@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import sys
 
-from ghost.cli import decide, graph, health, inspect, memory, receipts, setup, work
+from ghost.cli import decide, graph, health, inspect, memory, receipts, research, setup, work
 from ghost.cli.common import cli
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "main",
     "memory",
     "receipts",
+    "research",
     "setup",
     "work",
 ]

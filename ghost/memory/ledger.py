@@ -53,6 +53,10 @@ class Ledger:
         return self.select("run = ?", run)
 
     def select(self, where: str, *params: object) -> list[Fact]:
+        return list(self.numbered(where, *params).values())
+
+    def numbered(self, where: str, *params: object) -> dict[int, Fact]:
+        """Facts by their id, oldest first."""
         facts: dict[int, Fact] = {}
         for row in self._db.rows(
             "SELECT id, path, text, replaced, run, quote, by, time, chat, message, last_message, "
@@ -63,7 +67,7 @@ class Ledger:
                 facts[row["id"]] = Fact(row[1], row[2], [], json.loads(row[3]), row[4])
             if row["by"] is not None:
                 facts[row["id"]].receipts.append(Receipt(*row[5:]))
-        return list(facts.values())
+        return facts
 
     def remove_run(self, run: str) -> None:
         self._db.execute("DELETE FROM facts WHERE run = ?", run)
