@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ghost.chats.types import Chat as Chat
     from ghost.chats.types import Message as Message
     from ghost.runs.journal import Run as Run
+    from ghost.runs.research import Research as Research
     from ghost.search.index import Hit as Hit
 
 # Imported on first use, so that commands that need none of them start quickly.
@@ -20,6 +21,7 @@ _HOMES = {
     "GhostError": "ghost.base.errors",
     "Hit": "ghost.search.index",
     "Message": "ghost.chats.types",
+    "Research": "ghost.runs.research",
     "Run": "ghost.runs.journal",
 }
 __all__ = list(_HOMES)

@@ -17,6 +17,7 @@ from ghost.lua.library import find_agent
 from ghost.lua.values import lua_type
 from ghost.memory import diary
 from ghost.models.types import ToolCall
+from ghost.pages.urls import find_urls
 from ghost.runs.ask import ask
 from ghost.runs.journal import to_json
 from ghost.runs.reading import transcript
@@ -129,6 +130,28 @@ class Context:
             results.append(clip(self.call_tool(name, args), self._job.result_tokens))
             made.append(ToolCall(new_call_id(), TOOL_ALIASES.get(name, name), args or {}))
         return to_script(made, results)
+
+    def findings(self) -> dict[str, Any] | None:
+        return self._job.web.findings()
+
+    def statements(self) -> list[dict[str, Any]]:
+        return self._job.web.statements()
+
+    def passages(self, query: str, limit: int = 10) -> list[dict[str, Any]]:
+        if type(limit) is not int or limit < 1:
+            raise Refusal("the limit must be a whole number, from 1")
+        return self._job.web.passages(_text(query, "query"), limit)
+
+    def find_urls(self, text: str) -> list[str]:
+        return find_urls(_text(text, "text"))
+
+    def save_report(self, findings: dict[str, Any] | None = None) -> dict[str, str]:
+        if not isinstance(data(findings, "findings") or {}, dict):
+            raise Refusal("findings must be a table with named fields")
+        return self._job.web.save_report(findings)
+
+    def curate_web_cache(self, id: str | None = None) -> dict[str, Any]:
+        return self._job.web.curate(id and _text(id, "id"))
 
     def spawn_agent(self, name: str, args: dict[str, Any] | None = None) -> None:
         find_agent(self._runtime.scripts, _text(name, "agent name"))

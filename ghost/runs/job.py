@@ -24,6 +24,7 @@ from ghost.runs.reading import Reading, part_tokens
 from ghost.runs.runtime import Event, Runtime
 from ghost.runs.toolbox import Finished, Toolbox, data
 from ghost.runs.turns import from_script
+from ghost.runs.web import Web
 from ghost.tools.todo import TodoList
 from ghost.tools.tool import Scope
 
@@ -54,6 +55,7 @@ class Job:
         evidence = Evidence(config.operator)
         tokens = part_tokens(model.context_window, small=model.small)
         self.reading = Reading(runtime, run, evidence, tokens)
+        self.web = Web(self, evidence)
         self.scope = Scope(
             workspace=runtime.workspace,
             config=config,
@@ -62,6 +64,7 @@ class Job:
             ledger=runtime.ledger,
             changes=ChangeSet(runtime.workspace.root),
             evidence=evidence,
+            pages=self.web.pages,
             occasion=lambda: self.reading.occasion(control.clock()),
             cleanup=cleanup,
         )
@@ -85,7 +88,8 @@ class Job:
         if not (self.run.trigger == "idle" and self.reading.is_empty()):
             outcome.result = mask_all(self._work())
             if self.agent.post_completion:
-                self._finishing(self.agent.post_completion)
+                last = data(self._finishing(self.agent.post_completion), "the result")
+                outcome.result = outcome.result if last is None else mask_all(last)
             self.calls.check()
         part = self.reading.covered()
         outcome.span, outcome.mark, outcome.more = part.span, part.mark, part.more

@@ -17,6 +17,7 @@ from ghost.runs.execute import describe
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
 from ghost.runs.toolbox import data
+from ghost.tools.web_cache import WebCache
 
 MAIN_JOB = Entry("chat-reflection", idle_minutes=30)
 
@@ -60,6 +61,7 @@ def _plan(runtime: Runtime, control: Control) -> Work:
     runtime.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
     runtime.db.set_setting("last_tick", now.timestamp())
     runtime.journal.drop_steps_before(now - timedelta(days=runtime.config.limits.log_days))
+    WebCache(runtime.workspace.root, runtime.db).sweep(now)
     if not runtime.db.setting("paused"):
         runtime.schedule.fire(crontab, runtime.journal, now)
     return Work(idle=crontab.idle, scheduled=crontab.entries)

@@ -7,6 +7,8 @@ from ghost.tools.knowledge_search import KNOWLEDGE_SEARCH
 from ghost.tools.note_write import NOTE_WRITE
 from ghost.tools.shell import SHELL
 from ghost.tools.todo import TODO
+from ghost.tools.web_fetch import WEB_FETCH
+from ghost.tools.web_search import WEB_SEARCH
 
 BUILTIN = {
     tool.name: tool
@@ -20,5 +22,7 @@ BUILTIN = {
         NOTE_WRITE,
         SHELL,
         TODO,
+        WEB_FETCH,
+        WEB_SEARCH,
     )
 }

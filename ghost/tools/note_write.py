@@ -42,13 +42,17 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
     title = re.sub(r"^notes/(?:.*/)?(.+)\.md$", r"\1", title)
     if not title:
         raise Refusal("`title` is empty.")
+    # A source that findings only name costs the note its citation, and not its text.
+    unread = scope.pages.unread(args.get("sources", []))
+    args = args | {"sources": [url for url in args.get("sources", []) if url not in unread]}
+    left_out = _listed("These were never read, so they are not among its sources:", unread)
     path = _locate(scope, title)
     text = scope.changes.read(path)
     if text is None and not args.get("body", "").strip():
         raise Refusal(f'There is no note "{title}" yet, so give it a `body`.')
     try:
         old = Note.parse(text or "")
-        quotes = scope.evidence.find(args.get("evidence", []))
+        quotes = scope.pages.traced(scope.evidence.find(args.get("evidence", [])))
         body, kept = _new_body(scope, args, path, old, quotes)
         facts = _facts(scope, path, title, old, body, quotes)
         if text is None and args.get("archetype") == "person" and quotes:
@@ -67,12 +71,12 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
     if text is None:
         scope.kept(_Titles, _Titles)[name_key(title)] = path
         scope.seen.add(path)
-        return f"Created {path}."
+        return f"Created {path}.{left_out}"
     if new == text:
         return f"{path} says this already."
     replaced = [sentence for fact in facts for sentence in fact.replaced]
     return (
-        f"Updated {path}."
+        f"Updated {path}.{left_out}"
         + _listed("These are gone:", replaced)
         + _listed("These stay unless you name one in `replaces`:", kept)
     )
@@ -187,7 +191,8 @@ def _check(
     elif not old.body.strip():
         raise Refusal("The note says nothing yet. Give it a statement and its evidence.")
     read = [old.text, *(f"{s.url or ''} {s.text}" for s in scope.evidence.sources)]
-    if strange := unmentioned(URL.findall("\n".join(lines)), read):
+    urls = URL.findall("\n".join(lines))
+    if strange := unmentioned(urls, read) or scope.pages.invented(urls):
         raise Refusal(f"{strange[0]} is in no message or page of this run. Leave it out.")
     _refuse_recalled(scope, claims, quotes)
 
@@ -258,7 +263,8 @@ def _fields(
 def _sources(scope: Scope, old: Note, urls: list[str]) -> list[str]:
     # An address that only the assistant gave was never opened, and may not exist.
     read = [f"{s.url or ''} {s.text}" for s in scope.evidence.sources if s.role != "assistant"]
-    if scope.by_model and (strange := unmentioned(urls, [old.text, *read])):
+    unknown = [url for url in urls if not scope.pages.find(url)]
+    if scope.by_model and (strange := unmentioned(unknown, [old.text, *read])):
         raise Refusal(
             f"The source {strange[0]} was neither read in this run nor given by a person. "
             "Leave it out."

@@ -15,6 +15,7 @@ from ghost.memory.changes import ChangeSet
 from ghost.memory.evidence import Evidence, Receipt
 from ghost.memory.ledger import Fact, Ledger
 from ghost.search.index import Index
+from ghost.tools.pages import RunPages
 
 T = TypeVar("T")
 TEXT = {"type": "string"}
@@ -42,6 +43,7 @@ class Scope:
     ledger: Ledger
     changes: ChangeSet
     evidence: Evidence
+    pages: RunPages
     occasion: Callable[[], Occasion]
     cleanup: ExitStack
     by_model: bool = False  # the call at hand is the model's, not the script's

@@ -1,0 +1,112 @@
+-- Turns the findings of research into notes, and the pages that they cite into references.
+-- It sees the findings and the pages, and never the transcript of the research.
+local template = require("ghost.template")
+
+local MAX_REMINDERS = 2
+
+local reminders = 0
+
+local FINDINGS = [[
+<findings>
+Question: {{question}}
+
+{{report}}
+
+## Also found
+{{secondary_info}}
+
+## Ruled out
+{{negative_info}}
+
+## Sources
+{{sources}}]]
+
+--- The findings in the run's arguments, in either shape, with the user's sources fetched.
+local function open(ctx)
+  local findings = ctx:findings()
+  if not findings then error("there are no findings. Give `report` and `sources`, or `report_data`.") end
+  findings.path = findings.path or ctx:save_report().path
+  return findings
+end
+
+local function rendered(findings, bytes)
+  local sources = {}
+  for index, source in ipairs(findings.sources) do
+    local parts = { source.url }
+    for _, field in ipairs({ "title", "contribution", "quality" }) do
+      if source[field] ~= "" then parts[#parts + 1] = source[field] end
+    end
+    parts[#parts + 1] = source.path and "read: " .. source.path or "NOT READ"
+    sources[index] = "- " .. table.concat(parts, " | ")
+  end
+  local function given(text) return text and text ~= "" and text or "(none)" end
+  local text = template.render(FINDINGS, {
+    question = given(findings.question),
+    report = findings.report,
+    secondary_info = given(findings.secondary_info),
+    negative_info = given(findings.negative_info),
+    sources = given(table.concat(sources, "\n")),
+  })
+  if #text > bytes then
+    text = text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
+      .. ("\n[cut: read the rest with file_read, in %s]"):format(findings.path)
+  end
+  return text .. "\n</findings>"
+end
+
+local function counted(number, noun) return ("%d %s%s"):format(number, noun, number == 1 and "" or "s") end
+
+return {
+  name = "deep-research-reflection",
+  description = "Turns research findings into linked notes, and keeps the pages that they cite.",
+  max_iterations = 30,
+  limits = { seconds = 1800 },
+  tools = { "note_write", "knowledge_search", "shell", "file_read" },
+  skills = { "note-writer" },
+
+  custom_tools = {
+    nothing_to_save = {
+      description = "Say that the findings hold nothing worth a note.",
+      parameters = { type = "object", properties = { reason = { type = "string" } } },
+      handler = function() return "Noted. End your turn." end,
+    },
+  },
+
+  -- A model marked `small` gets this; any other gets the tool loop below.
+  run = function(ctx) require("script")(ctx, open(ctx)) end,
+
+  build = function(ctx)
+    -- A token is three bytes or more, so the findings take a third of the window at most.
+    local findings = rendered(open(ctx), ctx.model.context_window)
+    return {
+      system_prompt = table.concat({ read_file("prompt.md"), load_skill("note-writer"), findings }, "\n\n"),
+      messages = { { role = "user", content = "Write the notes for these findings." } },
+    }
+  end,
+
+  -- "Nothing to save" must be said, or a model that did nothing would cost the uncited pages.
+  on_end_turn = function(state)
+    if state.tool_counts.note_write or state.tool_counts.nothing_to_save then return nil end
+    reminders = reminders + 1
+    if reminders > MAX_REMINDERS then
+      error("the model gave no usable answer: it saved no note and did not call nothing_to_save."
+        .. " If it is poor at tool calls, set small = true for it in the config.")
+    end
+    return "You have not finished. Make a tool call to note_write, or to nothing_to_save."
+  end,
+
+  post_completion = function(ctx)
+    local curated = ctx:curate_web_cache()
+    local lines = { "No sources were found, so there are no references." }
+    if curated.references[1] then
+      lines[1] = ("%s, %s from notes; %s deleted."):format(
+        counted(#curated.references, "reference"), counted(curated.edges, "new citation"),
+        counted(curated.deleted, "uncited page"))
+    end
+    for _, source in ipairs(curated.unresolved) do
+      lines[#lines + 1] = ("No reference for %s: %s"):format(source.url, source.reason)
+    end
+    print(table.concat(lines, "\n"))
+    return table.concat(lines, "\n")
+  end,
+}

@@ -1,0 +1,149 @@
+-- Reflection for a small model. Each section of the report becomes a note in the report's own
+-- sentences, and the model only names and files it.
+local MAX_NOTES = 40 -- further sections join the last note
+local MAX_STATEMENTS = 100 -- in one call of note_write
+local SAMPLE_BYTES = 350
+local HEADINGS = { secondary_info = "Also found", negative_info = "Ruled out" }
+
+local SYSTEM = "Name the subject of this text in its own words, as a short title for a note. Give"
+  .. " its kind, and one or two tags, the broad field first."
+local EXAMPLES = {
+  "Why do bees swarm?\nA crowded hive splits, and half leaves with the queen.",
+  '{"title":"Bee swarming","kind":"concept","tags":["biology","bees"]}',
+  "Bridge builders: History\nArup was founded in London in 1946.",
+  '{"title":"Arup","kind":"organization","tags":["engineering"]}',
+}
+local FILING = {
+  type = "object",
+  required = { "title", "kind", "tags" },
+  properties = {
+    title = { type = "string", maxLength = 70 },
+    kind = {
+      type = "string",
+      enum = { "person", "concept", "decision", "event", "place", "project", "organization",
+        "procedure", "media", "topic" },
+    },
+    tags = { type = "array", minItems = 1, maxItems = 2, items = { type = "string", maxLength = 24 } },
+  },
+}
+
+local function head(text, bytes)
+  if #text <= bytes then return text end
+  return text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
+end
+
+--- The report's sections. What was also found or ruled out goes with the first.
+local function sections(statements)
+  local list, by_heading = {}, {}
+  for _, statement in ipairs(statements) do
+    local section = list[1]
+    if statement.part == "report" or not section then
+      section = by_heading[statement.heading] or list[MAX_NOTES] or { heading = statement.heading }
+      if not section[1] then list[#list + 1], by_heading[statement.heading] = section, section end
+    end
+    section[#section + 1] = statement
+  end
+  return list
+end
+
+--- Whether the start of each long word of a title stands in the text, and each number.
+local function is_from(title, text)
+  text = text:lower()
+  for word in title:lower():gmatch("[%w\128-\255]+") do
+    local start = word:find("%d") and word or head(word, 4)
+    if (#word > 3 or word:find("%d")) and not text:find(start, 1, true) then return false end
+  end
+  return title:find("[%w\128-\255]") ~= nil
+end
+
+local function name(ctx, section, subject)
+  local texts = {}
+  for index, statement in ipairs(section) do texts[index] = statement.text end
+  local about = subject
+  if section.heading ~= "" and section.heading ~= subject then
+    about = subject == "" and section.heading or subject .. ": " .. section.heading
+  end
+  local text = head(about, 200) .. "\n" .. table.concat(texts, " ")
+  local messages = {}
+  for index, content in ipairs(EXAMPLES) do
+    messages[index] = { role = index % 2 == 1 and "user" or "assistant", content = content }
+  end
+  local answer = ctx:ask({
+    system = SYSTEM, messages = messages, prompt = head(text, SAMPLE_BYTES), schema = FILING, max_tokens = 150,
+  })
+  local title = is_from(answer.title, text) and answer.title or about ~= "" and about or texts[1]
+  section.title = head(title:gsub("[][|#^]", " "):gsub("%s+", " "), 80):match("^ ?(.-)[ ?.]*$")
+  section.archetype, section.tags = answer.kind, answer.tags
+end
+
+--- Links to the notes that a section names: those of this report, and those in memory.
+local function links(ctx, section, all)
+  local texts, titles = {}, {}
+  for index, statement in ipairs(section) do texts[index] = statement.text:lower() end
+  local text = table.concat(texts, " ")
+  local query = head(section.title .. " " .. text, 500)
+  local found = ctx:call_tool("knowledge_search", { query = query, categories = { "notes" }, limit = 10 })
+  for file in ("\n" .. found):gmatch("\n## [^\n]- %(notes/([^\n]-)%.md%)%f[\n\0]") do
+    titles[#titles + 1] = file:match("[^/]*$")
+  end
+  for _, other in ipairs(all) do titles[#titles + 1] = other.saved and other.title or nil end
+  local seen, linked = { [section.title:lower()] = true }, {}
+  for _, title in ipairs(titles) do
+    local named = text:find("%f[%w\128-\255]" .. title:lower():gsub("%p", "%%%0") .. "s?%f[^%w\128-\255]")
+    -- The first note of a report is its hub.
+    if (named or title == all[1].title) and not seen[title:lower()] then
+      seen[title:lower()], linked[#linked + 1] = true, "[[" .. title .. "]]"
+    end
+  end
+  return linked[1] and "See also: " .. table.concat(linked, ", ")
+end
+
+local function write(ctx, section, statements, ending)
+  local lines, evidence, sources, seen, part = {}, {}, {}, {}, "report"
+  for index, statement in ipairs(statements) do
+    if statement.part ~= part then
+      part = statement.part
+      lines[#lines + 1] = (lines[1] and "\n## " or "## ") .. HEADINGS[part] .. "\n"
+    end
+    -- Outside text makes no wiki link and no tag.
+    local text = statement.text
+    lines[#lines + 1] = "- " .. (text:find("`") and text or text:gsub("%[%[", "[ ["):gsub("<", "\\<"))
+    evidence[index] = text
+    for _, url in ipairs(statement.urls) do
+      if not seen[url] and #sources < 200 then seen[url], sources[#sources + 1] = true, url end
+    end
+  end
+  local saved, problem = pcall(ctx.call_tool, ctx, "note_write", {
+    action = "create",
+    title = section.title,
+    archetype = section.archetype,
+    tags = section.tags,
+    body = table.concat(lines, "\n") .. (ending and "\n\n" .. ending or ""),
+    evidence = evidence,
+    sources = sources[1] and sources,
+  })
+  if saved then
+    section.saved = true
+  elseif #statements > 1 then -- one refused sentence must not cost the others
+    write(ctx, section, table.move(statements, 1, #statements // 2, 1, {}))
+    write(ctx, section, table.move(statements, #statements // 2 + 1, #statements, 1, {}), ending)
+  else
+    print("Left out of " .. section.title .. ": " .. tostring(problem))
+  end
+end
+
+return function(ctx, findings)
+  -- A model's report that rests on no page is its own say-so.
+  local grounded = findings.supplied
+  for _, source in ipairs(findings.sources) do grounded = grounded or source.path or source.supplied end
+  if not grounded then return end
+  local all = sections(ctx:statements())
+  for _, section in ipairs(all) do name(ctx, section, findings.title or findings.question or "") end
+  for _, section in ipairs(all) do
+    for first = 1, #section, MAX_STATEMENTS do
+      local last = math.min(first + MAX_STATEMENTS - 1, #section)
+      local ending = last == #section and links(ctx, section, all) or nil
+      write(ctx, section, table.move(section, first, last, 1, {}), ending)
+    end
+  end
+end

@@ -1,0 +1,159 @@
+"""The sentences of a page or a report, without their markup, and finding some among them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ghost.base.text import one_line
+from ghost.memory.figures import numbers
+from ghost.memory.words import Vocabulary, content_words, sentences, turning_words
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+SAME_WORDS = 0.8  # the share of a claim's words that a sentence with the same meaning has...
+SAME_ORDER = 0.6  # ...and has in the same order
+
+# A mark that points at a source and is no part of the sentence: [3], [^a], [1, 2], 【4†site】.
+_MARK = re.compile(r"\s?(?:\[(?:\^[\w-]{1,30}|\d{1,3}(?:[,–-] ?\d{1,3}){0,9})\]|【[^【】]{1,80}】)")
+_FOOTNOTE = re.compile(r"(?m)^\[\^[\w-]{1,30}\]:.*")
+# Links as citations: "([site](url), [other](url))". Stand-ins mark where a link's text is.
+_OPEN, _CLOSE = "\x02", "\x03"
+_CITATION = re.compile(
+    rf"\s?\((?:(?i:sources?|see):? )?(?:{_OPEN}[^{_OPEN}{_CLOSE}]*{_CLOSE}[,; ]*)+\)"
+    rf"|\s?{_OPEN}\[?\d{{1,3}}\]?{_CLOSE}"
+)
+_LINKED = re.compile(f"{_OPEN}[^{_OPEN}{_CLOSE}]*{_CLOSE}")
+_PAGE_MARKUP = re.compile(r"<sup>.{0,200}?</sup>|</?(?:su[bp]|u|br|mark|small|span)\b[^<>]{0,200}>")
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A paragraph, a list item or a table's row."""
+
+    text: str
+    heading: str
+    links: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()  # the labels of its footnotes and numbered citations
+    is_pointer: bool = False  # it is links and little else
+
+
+def paragraphs(markdown: str) -> list[Paragraph]:
+    """What a reader sees of the text. Headings go with their paragraphs, and code is left out."""
+    found = []
+    heading, previous = "", ""
+    heads: list[str] = []
+    row: list[Token] = []
+    for token in _parser().parse(_FOOTNOTE.sub("", markdown)):
+        if token.type == "inline" and previous == "heading_open":
+            heading = _paragraph([token], "").text
+        elif token.type == "inline" and previous == "th_open":
+            heads.append(_paragraph([token], "").text)
+        elif token.type == "inline" and previous == "td_open":
+            row.append(token)
+        elif token.type == "inline":
+            found.append(_paragraph([token], heading))
+        elif token.type == "tr_close" and row:
+            found.append(_paragraph(row, heading, heads))
+            row = []
+        elif token.type == "table_open":
+            heads = []
+        previous = token.type
+    return [paragraph for paragraph in found if paragraph.text]
+
+
+def _paragraph(cells: Sequence[Token], heading: str, heads: Sequence[str] = ()) -> Paragraph:
+    links, parts = [], []
+    for number, cell in enumerate(cells):
+        children = cell.children or []
+        links += [str(child.attrs["href"]) for child in children if child.type == "link_open"]
+        if text := "".join(map(_shown, children)).strip():
+            label = heads[number] if number < len(heads) else ""
+            parts.append(f"{label}: {text}" if label else text)
+    marked = _PAGE_MARKUP.sub("", "; ".join(parts))
+    marks = tuple(re.findall(r"[\w-]+", " ".join(_MARK.findall(marked))))
+    marked = _CITATION.sub("", marked)
+    text = one_line(_MARK.sub("", marked.replace(_OPEN, "").replace(_CLOSE, "")))
+    pointer = bool(links) and len(content_words(_LINKED.sub(" ", marked)[:200])) < 2
+    return Paragraph(text, heading, tuple(links), marks, pointer)
+
+
+def _shown(token: Token) -> str:
+    if token.type == "code_inline":
+        return f"`{token.content}`"
+    if token.type == "text":
+        return token.content
+    return {"link_open": _OPEN, "link_close": _CLOSE, "softbreak": " ", "hardbreak": " "}.get(
+        token.type, ""
+    )
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+_REFERS_BACK = re.compile(
+    r"(?:It|Its|They|Their|He|His|She|Her|This|That|These|Those|Such|However|But|And|So|Also)\b"
+)
+
+
+def passages(paragraph: Paragraph) -> Iterator[str]:
+    """Its sentences. One that leans on the one before it stays with it."""
+    held: list[str] = []
+    for sentence in sentences(paragraph.text):
+        if held and not (len(held) < 3 and _REFERS_BACK.match(sentence)):
+            yield " ".join(held)
+            held = []
+        held.append(sentence)
+    if held:
+        yield " ".join(held)
+
+
+def relevance(query: str, texts: Sequence[str], contexts: Sequence[str]) -> list[float]:
+    """How well each text matches, as in BM25. A word in its context, say a title, counts half."""
+    wanted = set(content_words(query))
+    words = [content_words(text) for text in texts]
+    around = {context: wanted.intersection(content_words(context)) for context in set(contexts)}
+    spread = Counter(word for own in words for word in wanted.intersection(own))
+    weight = {word: math.log(1 + len(texts) / (1 + spread[word])) for word in wanted}
+    scores = []
+    for own, context in zip(words, contexts, strict=True):
+        shared = wanted.intersection(own)
+        score = (
+            sum(weight[w] for w in shared) + sum(weight[w] for w in around[context] - shared) / 2
+        )
+        scores.append(score / (1 + len(own) / 100) if shared else 0.0)
+    return scores
+
+
+def says_the_same(claim: str, sentence: str, title: str) -> bool:
+    """Whether a page's sentence bears a claim out word by word. In doubt, it does not."""
+    ours, theirs = content_words(claim), content_words(sentence)
+    known = Vocabulary(sentence, title)
+    names = content_words(" ".join(re.findall(r"(?<=\s)[A-Z]\w*", claim)))
+    if (
+        len(ours) < 2
+        or known.coverage(claim) < SAME_WORDS
+        or turning_words(claim) != turning_words(sentence)
+        or not numbers(claim) <= numbers(f"{sentence} {title}")
+        or not all(name in known for name in names)
+    ):
+        return False
+    matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
+    # A word in the place of another may be its opposite.
+    swapped = (ours[a:b] for kind, a, b, _, _ in matcher.get_opcodes() if kind == "replace")
+    if any(word not in known for words in swapped for word in words):
+        return False
+    in_order = sum(block.size for block in matcher.get_matching_blocks())
+    return in_order >= max(2, SAME_ORDER * sum(word in theirs for word in ours))

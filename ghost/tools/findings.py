@@ -1,0 +1,189 @@
+"""Findings: what research hands to its reflection, from an agent, a program or a file."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ghost.base.errors import InputError, suggest
+from ghost.base.text import one_line, read_text
+from ghost.memory.markdown import split_front_matter
+from ghost.memory.prose import Paragraph, paragraphs
+from ghost.pages.urls import find_urls, normalise
+
+FIELDS = ("report", "sources", "secondary_info", "negative_info")
+TEXTS = ("report", "secondary_info", "negative_info")
+MAX_CHARACTERS = 1_000_000
+
+# A line of a list of sources: "[1] ...", "1. ...", "[^a]: ...".
+_NUMBERED = re.compile(r"(?m)^[-*> ]{0,6}(?:\\?\[\^?([\w-]{1,30})\\?\]|(\d{1,3})[.)] )(.*)")
+_SOURCE_LIST = re.compile(
+    r"(?i)\W*(?:\d+\W+)?(?:sources?|references?|citations?|bibliography|works cited|footnotes"
+    r"|further reading|(?:table of )?contents|fontes|fuentes|quellen|referências|referencias)\W*"
+)
+
+
+@dataclass(frozen=True)
+class Cited:
+    url: str  # or whatever stood in its place, such as the name of a book
+    title: str = ""
+    contribution: str = ""
+    quality: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    report: str
+    listed: tuple[Cited, ...]
+    secondary_info: str
+    negative_info: str
+
+    @cached_property
+    def sources(self) -> list[Cited]:
+        """Those that are listed, then the other links in the text. Each page once."""
+        linked = [Cited(url) for name in TEXTS for url in _links(getattr(self, name))]
+        found: dict[str, Cited] = {}
+        for source in (*self.listed, *linked):
+            found.setdefault(normalise(source.url), source)
+        return list(found.values())
+
+    @property
+    def title(self) -> str:
+        heading = re.match(r"\s*#{1,2} +(.+)", self.report)
+        return one_line(heading[1]).strip("#* ") if heading else ""
+
+    @cached_property
+    def prose(self) -> dict[str, list[Paragraph]]:
+        """The paragraphs of each text that say something: not its list of sources."""
+        return {
+            name: [
+                paragraph
+                for paragraph in paragraphs(getattr(self, name))
+                if not paragraph.is_pointer and not _SOURCE_LIST.fullmatch(paragraph.heading)
+            ]
+            for name in TEXTS
+        }
+
+    def urls_of(self, paragraph: Paragraph) -> list[str]:
+        """What a paragraph cites, by link, footnote or number."""
+        marked = (url for mark in paragraph.marks for url in self._numbered.get(mark, ()))
+        return list(dict.fromkeys([*paragraph.links, *find_urls(paragraph.text), *marked]))
+
+    @cached_property
+    def _numbered(self) -> dict[str, list[str]]:
+        found = {str(number): [source.url] for number, source in enumerate(self.listed, 1)}
+        for line in _NUMBERED.finditer(self.report):
+            if urls := find_urls(line[3]):
+                found[line[1] or line[2]] = urls
+        return found
+
+    @property
+    def text(self) -> str:
+        """All of it, as it was written."""
+        sources = (" ".join(filter(None, vars(source).values())) for source in self.listed)
+        return "\n\n".join([*(getattr(self, name) for name in TEXTS), *sources])
+
+
+def _links(markdown: str) -> list[str]:
+    """An address in code is an example, and a picture is no source."""
+    without_code = re.sub(r"(?ms)^ *(`{3,}|~{3,}).*?(?:^ *\1|\Z)|`[^`\n]*`", "", markdown)
+    return find_urls(re.sub(r"!\[[^\[\]]*\]\([^()]*\)", "", without_code))
+
+
+def in_args(args: Mapping[str, Any]) -> Findings | None:
+    """The findings in a run's arguments: the four fields, or `report_data` that holds them."""
+    data = args.get("report_data", args)
+    if isinstance(data, str):
+        try:
+            data = json.loads(data)
+        except (ValueError, RecursionError):
+            data = {"report": data}
+    if not isinstance(data, Mapping) or not isinstance(data.get("report"), str):
+        return None
+    sources = data.get("sources") or []
+    if isinstance(sources, str):
+        sources = find_urls(sources)
+    listed = map(_cited, sources if isinstance(sources, list) else [sources])
+    return Findings(
+        _text(data["report"]),
+        tuple(source for source in listed if source.url),
+        _text(data.get("secondary_info")),
+        _text(data.get("negative_info")),
+    )
+
+
+def _cited(item: Any) -> Cited:
+    if not isinstance(item, Mapping):
+        text = one_line(_text(item))
+        return Cited(next(iter(find_urls(text)), text))
+    lowered = {str(key).strip().lower(): one_line(_text(value)) for key, value in item.items()}
+    url = next(filter(None, map(lowered.get, ("url", "link", "href", "title"))), "")
+    return Cited(url, *(lowered.get(key, "") for key in ("title", "contribution", "quality")))
+
+
+def _text(value: Any) -> str:
+    """Pipelines also give a list of remarks, or a table, where text is meant."""
+    if isinstance(value, list):
+        return "\n".join(f"- {text}" for item in value if (text := one_line(_text(item))))
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {_text(item)}" for key, item in value.items())
+    return "" if value is None else re.sub(r"\r\n?", "\n", str(value)).strip()
+
+
+def load(given: Mapping[str, Any] | PathLike[str] | str) -> dict[str, Any]:
+    """A run's arguments, from the findings object, a file, or the text of a Markdown report."""
+    # No report is one word, or one line that ends like a file's name.
+    if isinstance(given, str) and re.fullmatch(
+        r"\S+|(?!.*://).*\.(?i:md|markdown|txt|json)", given
+    ):
+        given = Path(given)
+    where, data = "The findings", given
+    if isinstance(given, PathLike):
+        path = Path(given).expanduser()
+        where = str(path)
+        data = _parse(read_text(path), where, path.suffix.lower() == ".json")
+    elif isinstance(given, str):
+        data = _parse(given.removeprefix("\ufeff"), where, False)
+    if not isinstance(data, Mapping):
+        raise InputError(f"{where}: expected one object with {', '.join(FIELDS)}.")
+    fields = {re.sub(r"[\W_]", "", str(key)).lower(): value for key, value in data.items()}
+    names = (*FIELDS, "report_data", "question")
+    args = {name: fields[key] for name in names if (key := name.replace("_", "")) in fields}
+    for key in data:
+        # Other keys are a pipeline's own, but a misspelt one would lose its part unseen.
+        advice = suggest(str(key)[:100], [name for name in FIELDS if name not in args])
+        if advice.startswith("Did") and re.sub(r"[\W_]", "", str(key)).lower() not in _squeezed(
+            args
+        ):
+            raise InputError(f"{where}: there is no field '{key}'. {advice}")
+    findings = in_args(args)
+    if not findings or not findings.report:
+        raise InputError(f"{where}: there is no report. `report` must be text, and not empty.")
+    if len(findings.text) > MAX_CHARACTERS:
+        raise InputError(f"{where}: longer than the limit of {MAX_CHARACTERS:,} characters.")
+    loaded = {name: getattr(findings, name) for name in TEXTS}
+    loaded["sources"] = [vars(source) for source in findings.listed]
+    return loaded | ({"question": _text(args["question"])} if args.get("question") else {})
+
+
+def _squeezed(args: Mapping[str, Any]) -> set[str]:
+    return {name.replace("_", "") for name in args}
+
+
+def _parse(text: str, where: str, is_json: bool) -> Any:
+    if "\0" in text:
+        raise InputError(f"{where}: not UTF-8 text. Save it as UTF-8.")
+    if not is_json and not re.match(r'\s*(?:\[\s*)?\{\s*"', text):
+        return {"report": split_front_matter(text)[1]}
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{where}:{error.lineno}: not valid JSON: {error.msg}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where}: not JSON that can be read: nested or sized too far.") from error

@@ -1,0 +1,224 @@
+"""The pages of one run: which it may fetch, which it holds, and what they bear out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ghost.base.config import Web
+from ghost.base.errors import Refusal
+from ghost.base.secrets import mask
+from ghost.memory.evidence import MAX_QUOTE_CHARACTERS, Evidence, Quote, Receipt, Source
+from ghost.memory.prose import says_the_same
+from ghost.memory.words import Statements, sentences
+from ghost.pages.urls import domain, find_urls, normalise
+from ghost.tools.findings import Findings
+from ghost.tools.web_cache import StoredPage, WebCache
+
+if TYPE_CHECKING:
+    from ghost.pages.fetch import Page
+
+# Below a change set's limits, so that curation can always move all that a run holds.
+MAX_PAGES = 300
+MAX_PAGE_CHARACTERS = 2 * 2**20
+MAX_CHARACTERS = 24 * 2**20
+PARALLEL_FETCHES = 8
+
+
+def key(url: str) -> str:
+    """Equal for addresses of one page. Runs only ever see them with secrets masked."""
+    return normalise(mask(url))
+
+
+@dataclass(frozen=True)
+class Traced(Quote):
+    """A quote from the findings, whose receipt is the sentence of a page that says the same."""
+
+    origin: Quote
+
+    @property
+    def receipt(self) -> Receipt:
+        return self.origin.receipt
+
+
+@dataclass
+class RunPages:
+    run: str
+    cache: WebCache
+    evidence: Evidence
+    web: Web
+    now: Callable[[], datetime]  # in the user's zone
+    part_tokens: int  # how much of a page one tool result may hold
+    supplied: Callable[[], Iterable[str]]  # the texts that the user gave
+    composed: Callable[[], Iterable[str]]  # the texts that a model wrote, here or in the parent
+    findings: Findings | None = None
+    held: list[StoredPage] = field(default_factory=list)
+    dead: dict[str, str] = field(default_factory=dict)  # why an address gave no page
+    _by_url: dict[str, StoredPage] = field(default_factory=dict)
+    _offered: dict[str, str] = field(default_factory=dict)
+    _sites: dict[str, list[StoredPage]] = field(default_factory=dict)
+    _sources: dict[str, Source] = field(default_factory=dict)
+    _sentences: dict[str, Statements] = field(default_factory=dict)
+
+    def hold(self, page: StoredPage) -> None:
+        """From here on the run may quote the page, with its markup or without."""
+        self.held.append(page)
+        self._by_url[key(page.url)] = page
+        time = datetime.fromisoformat(page.fetched)
+        prose = "\n".join([page.title, *(paragraph.text for paragraph in page.paragraphs)])
+        self._sources[page.path] = Source(f"{prose}\n\n{page.body}", "page", time, url=page.url)
+        self.evidence.add(self._sources[page.path])
+
+    def take(self, findings: Findings) -> None:
+        self.findings = findings
+        prose = "\n".join(p.text for found in findings.prose.values() for p in found)
+        self.evidence.add(Source(f"{prose}\n\n{findings.text}", "findings", self.now()))
+
+    def cached(self, url: str) -> StoredPage | None:
+        return self._by_url.get(key(url)) or self._by_url.get(self.cache.redirected(mask(url)))
+
+    def references(self, url: str) -> list[StoredPage]:
+        """The stored versions of a page, oldest first."""
+        found = []
+        for address in dict.fromkeys([key(url), self.cache.redirected(mask(url))]):
+            if (site := domain(address)) not in self._sites:
+                self._sites[site] = list(self.cache.references(site))
+            found += [page for page in self._sites[site] if key(page.url) == address]
+        return sorted(found, key=lambda page: page.fetched)
+
+    def find(self, url: str) -> StoredPage | None:
+        """The page at an address, if it was read: by this run, or for an earlier note."""
+        return self.cached(url) or next(reversed(self.references(url)), None)
+
+    def given(self) -> dict[str, str]:
+        """The addresses that the user gave."""
+        return _addresses(self.supplied())
+
+    # Fetching
+
+    def offer(self, urls: Iterable[str]) -> None:
+        for url in urls:
+            self._offered.setdefault(key(url), url)
+
+    def open(self, url: str, *, by_model: bool) -> StoredPage:
+        if page := self.cached(url):
+            return page
+        # What is fetched is the spelling that was met, since the parts that `key` sets aside,
+        # such as tracking parameters, could carry memory too.
+        known = self._known(url)
+        if not known and (by_model or key(url) in _addresses(self.composed())):
+            raise Refusal(
+                f"{url} is not an address that the user, a search result, a reference or a "
+                "fetched page gave. Copy one exactly, or use web_search."
+            )
+        return self._keep(self._fetch(known or url))
+
+    def _known(self, url: str) -> str | None:
+        wanted = key(url)
+        found = self._offered.get(wanted) or self.given().get(wanted)
+        if found := found or _addresses(page.body for page in self.held).get(wanted):
+            return found
+        if stored := self.references(url):
+            return stored[-1].url
+        site = domain(wanted)
+        texts = (page.body for page in self.cache.references() if site in page.body)
+        return _addresses(texts).get(wanted)
+
+    def fetch_supplied(self, check: Callable[[], None]) -> None:
+        """Fetch the sources of the findings that the user gave. `check` may stop it."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        sources = self.findings.sources if self.findings else []
+        given = self.given() if sources else {}
+        urls = [given[key(source.url)] for source in sources if key(source.url) in given]
+        urls = [url for url in urls if not self.cached(url) and key(url) not in self.dead]
+        for url in urls[MAX_PAGES:]:
+            self.dead[key(url)] = f"A run may hold {MAX_PAGES} pages."
+        pool = ThreadPoolExecutor(PARALLEL_FETCHES)
+        try:
+            for url, fetching in [(u, pool.submit(self._fetch, u)) for u in urls[:MAX_PAGES]]:
+                check()
+                try:
+                    self._keep(fetching.result())
+                except Refusal as refusal:
+                    self.dead[key(url)] = mask(str(refusal))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _fetch(self, url: str) -> Page:
+        from ghost.pages.fetch import fetch
+
+        try:
+            if len(self.held) >= MAX_PAGES or sum(len(p.text) for p in self.held) > MAX_CHARACTERS:
+                raise Refusal(f"A run may hold {MAX_PAGES} pages, of {MAX_CHARACTERS >> 20} MB.")
+            return fetch(url, self.web)
+        except Refusal as refusal:
+            self.dead[key(url)] = mask(str(refusal))
+            raise
+
+    def _keep(self, page: Page) -> StoredPage:
+        if not (stored := self._by_url.get(key(page.url))):
+            text = page.markdown[:MAX_PAGE_CHARACTERS]
+            if cut := len(page.markdown) - len(text):
+                text += f"\n\n[cut: {cut:,} more characters]"
+            stored = self.cache.add(self.run, page.url, page.title, text, self.now())
+            self.hold(stored)
+        for hop in page.requested:
+            self.cache.add_alias(stored, hop)
+        return stored
+
+    # Evidence
+
+    def unread(self, urls: Sequence[str]) -> list[str]:
+        """Those that only a model's findings or a page's links name: nobody opened or gave them."""
+        if not (urls and (self.findings or self.held)):
+            return []
+        sources = self.evidence.sources
+        given = _addresses(s.text for s in sources if s.role in ("user", "tool")) | self.given()
+        named = _addresses(s.text for s in sources if s.role in ("page", "findings"))
+        named |= {key(s.url): s.url for s in self.findings.sources} if self.findings else {}
+        return [u for u in urls if key(u) in named and key(u) not in given and not self.find(u)]
+
+    def invented(self, urls: Sequence[str]) -> list[str]:
+        """Those that a model's findings alone name."""
+        unread = self.unread(urls)
+        linked = _addresses(page.body for page in self.held) if unread else {}
+        return [url for url in unread if key(url) not in linked]
+
+    def why_unread(self, url: str) -> str:
+        if key(url) in self.dead:
+            return self.dead[key(url)]
+        return "It was never fetched." if find_urls(url) else "It is no web address."
+
+    def traced(self, quotes: Sequence[Quote]) -> list[Quote]:
+        """The quotes, with each sentence of the findings led back to a page where one says it."""
+        found: list[Quote] = []
+        for quote in quotes:
+            parts = sentences(quote.text) if quote.source.role == "findings" else []
+            origins = [self.origin(part) for part in parts]
+            if not any(origins):
+                found.append(quote)
+                continue
+            for part, origin in zip(parts, origins, strict=True):
+                said = (part, quote.source, False)
+                found.append(Traced(*said, origin) if origin else Quote(*said))
+        return found
+
+    def origin(self, claim: str) -> Quote | None:
+        """The sentence of a page that says what the claim says."""
+        candidates = []
+        for page in self.held:
+            if page.path not in self._sentences:
+                found = (s for paragraph in page.paragraphs for s in sentences(paragraph.text))
+                short = (s for s in found if len(s) <= MAX_QUOTE_CHARACTERS)
+                self._sentences[page.path] = Statements(short)
+            sentence, shared = self._sentences[page.path].closest(claim)
+            if sentence and says_the_same(claim, sentence, page.title):
+                candidates.append((shared, Quote(sentence, self._sources[page.path], False)))
+        return max(candidates, key=lambda pair: pair[0])[1] if candidates else None
+
+
+def _addresses(texts: Iterable[str]) -> dict[str, str]:
+    return {key(url): url for text in texts for url in find_urls(text)}
