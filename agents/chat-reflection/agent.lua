@@ -90,6 +90,9 @@ return {
     }
   end,
 
+  -- Pages that were fetched in the chat become references if a reply or a note cites them.
+  post_completion = function(ctx) ctx:curate_web_cache(ctx.trigger_session_id) end,
+
   -- "Nothing to save" must be said, so that it cannot be mistaken for a model that did nothing.
   on_end_turn = function(state)
     if state.tool_counts.diary_append or state.tool_counts.nothing_to_save then return nil end

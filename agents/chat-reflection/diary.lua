@@ -1,4 +1,5 @@
--- The diary entry: a checked summary, with decisions and open questions in the speakers' words.
+-- The diary entry: checked topics, with decisions and open questions in the speakers' words.
+local dates = require("ghost.dates")
 local facts = require("facts")
 local prose = require("prose")
 local questions = require("questions")
@@ -6,12 +7,10 @@ local words = require("words")
 
 local diary = {}
 
-local DIGEST_BYTES = 900
+local DIGEST_BYTES = 800
 local LINE_BYTES = 200
 local MAX_ITEMS = 12
-local FAITHFUL = 0.6
-local REPORTING = [[asked talked discussed mentioned said shared told wanted requested described
-  explained needs help chat plans advice habló preguntó falou perguntou pediu sprach fragte parlé]]
+local FAITHFUL = 0.66 -- the share of a topic's words that the chat must have
 
 --- The sentences that matter, thinned evenly until they fit.
 local function digest(sentences)
@@ -19,23 +18,27 @@ local function digest(sentences)
     local lines = {}
     for index = 1, #sentences, step do
       local sentence = sentences[index]
-      lines[#lines + 1] = sentence.speaker .. ": " .. words.head(sentence.text, LINE_BYTES)
+      lines[#lines + 1] = words.head(sentence.text, LINE_BYTES)
     end
-    local text = table.concat(lines, "\n")
+    local text = table.concat(lines, " ")
     if #text <= DIGEST_BYTES or #lines == 1 then return text end
   end
 end
 
+--- Topics, not a story: asked for a sentence, a small model makes up how things are related.
 local function summary(ctx, sentences)
+  local topics = {}
   if #sentences > 1 then
     local chat = digest(sentences)
-    local text = questions.summarise(ctx, chat).summary
-    local faithful = words.coverage(text, chat, REPORTING) >= FAITHFUL
-      and not words.invents(text, chat, REPORTING)
-      and words.is_english(text) == words.is_english(chat)
-    if faithful then return require("ghost.dates").annotate(text, sentences[1].message.created_at) end
+    for _, topic in ipairs(questions.topics(ctx, chat).topics) do
+      if words.coverage(topic, chat) >= FAITHFUL and not words.invents(topic, chat) then
+        topics[#topics + 1] = topic:gsub("%s+", " "):gsub("[ .]+$", "")
+      end
+    end
   end
-  return facts.quoted(sentences[1])
+  if #topics == 0 then return facts.quoted(sentences[1]) end
+  local text = "Discussed: " .. table.concat(topics, "; ") .. "."
+  return dates.annotate(text, sentences[1].message.created_at)
 end
 
 --- Writes the entry, unless the chat was small talk. Returns whether it did.

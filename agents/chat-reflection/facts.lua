@@ -1,5 +1,6 @@
 -- Turns one sentence into facts. The model labels and rewords it; code checks the wording, and
 -- falls back on the speaker's own.
+local cues = require("cues")
 local dates = require("ghost.dates")
 local prose = require("prose")
 local questions = require("questions")
@@ -10,23 +11,19 @@ local facts = {}
 local FAITHFUL = 0.75 -- the share of a rewording's words that its source must have
 local CONTEXT_BYTES = 200
 
-local refers_back = words.any("he|she|his|her|him|they|their|them|it|its|there")
-local first_person = words.any("i|my|me|mine|we|our|us")
-facts.corrects = words.any("actually|sorry|correction|i meant|no longer|anymore|any more|instead"
-  .. "|now|moved|switched|changed|quit|stopped|scratch that|make that|wait|afinal|agora|já não|mudei"
-  .. "|ahora|ya no|mudé|jetzt|nicht mehr|umgezogen|doch|maintenant|en fait|déménagé")
-
 --- The earlier words that a sentence may need, if any.
 local function context_of(sentence)
   local text, before = sentence.text, sentence.before
-  local leans = refers_back(text) or facts.corrects(text) or not words.is_english(text)
-  if sentence.asked and (#text < 30 or not first_person(text) and not leans) then
+  local leans = cues.someone(text) or cues.something(text) or cues.corrects(text)
+    or words.is_foreign(text) and not cues.speaker(text) and #text < 40
+  if sentence.asked and (#text < 30 or not cues.speaker(text) and not leans) then
     return sentence.asked
   end
   if leans and before and not before.unreal then
     -- After "Bo is my uncle. He is 80.", the next "he" is still Bo.
     local named = before.facts and before.facts[1]
-    return named and { speaker = before.speaker, text = named.plain, of = named.evidence } or before
+    if not named then return before end
+    return { speaker = before.speaker, text = named.plain, of = named.evidence, fact = named }
   end
 end
 
@@ -36,8 +33,7 @@ local function is_faithful(text, sentence, context)
     and words.shared(text, sentence.text, sentence.speaker) > 0
     and not words.invents(text, source .. " " .. sentence.speaker, "use")
     and not (words.negation(text) and not words.negation(source))
-    and words.is_english(text) == words.is_english(sentence.text)
-    or false
+    and not (words.is_foreign(sentence.text) and select(2, words.is_foreign(text)))
 end
 
 --- Whether a negation was lost: the word after it is kept, and nothing negates that.
@@ -58,7 +54,10 @@ end
 --- A sentence in its speaker's own words.
 function facts.quoted(sentence, kind)
   local text = dates.annotate(sentence.text, sentence.message.created_at)
-  if kind == "rule" or kind == "persona" then return text end
+  if sentence.message.operator and (kind == "rule" or kind == "persona") then
+    return (text:gsub("^[Aa]nd,? ", ""):gsub("^[Aa]lso,? ", ""):gsub("^[Pp]lease ", "")
+      :gsub("^%l", string.upper))
+  end
   return ('%s: "%s"'):format(sentence.speaker, text)
 end
 
@@ -72,29 +71,62 @@ local function dated(text, sentence, alone)
   return dates.annotate(text, time)
 end
 
+local VERBS = "is|has|works|lives|likes|loves|hates|plays|keeps|owns|runs|speaks|prefers|teaches"
+  .. "|studies|can|cannot|does|doesn|uses|drives|eats|drinks"
+local is_verb = words.any(VERBS)
+
+--- "Bo lives in Rome and keeps bees" as two facts, so that a move does not take the bees with it.
+local function separated(text, speaker)
+  local first, verb, rest = text:match("^(.-),? and (%a+)(.*)$")
+  if not (first and is_verb(verb) and first:sub(1, #speaker + 1) == speaker .. " ") then
+    return { text }
+  end
+  -- In "Bo has a dog that barks and eats shoes", the second verb is not Bo's.
+  if words.any("that|who|which|but|because")(first) then return { text } end
+  return { first .. ".", table.unpack(separated(("%s %s%s"):format(speaker, verb, rest), speaker)) }
+end
+
+--- The model's rewordings that the sentence bears out.
+local function rewordings(answer, sentence, context, about, kind)
+  local texts, strays = {}, {}
+  for _, text in ipairs(answer.facts or {}) do
+    if is_faithful(text, sentence, context) and not drops_negation(text, sentence.text) then
+      -- Beside a fact about someone, one about nobody is the trouble of the day.
+      local anchored = text:find(sentence.speaker, 1, true) or about and words.shared(about, text) > 0
+      local list = (anchored or kind ~= "self") and texts or strays
+      for _, part in ipairs(separated(text, sentence.speaker)) do list[#list + 1] = part end
+    end
+  end
+  return #texts > 0 and texts or strays
+end
+
 --- Sets `sentence.kind` and `sentence.facts`: each `{ kind, about, text, evidence, sentence }`.
 function facts.read(ctx, sentence)
-  sentence.kind, sentence.facts = "chat", {}
-  if sentence.unreal then return end
-  local context = context_of(sentence)
-  local prompt = sentence.speaker .. ": " .. sentence.text
-  if context then
-    prompt = ("(%s: %s)\n%s"):format(context.speaker, words.head(context.text, CONTEXT_BYTES), prompt)
+  sentence.facts = {}
+  local kind, answer, context = sentence.unreal and "chat" or cues.certain(sentence), {}, nil
+  local source, about = sentence.text, nil
+  if not kind then
+    context = context_of(sentence)
+    local prompt = sentence.speaker .. ": " .. sentence.text
+    if context then
+      local earlier = words.head(context.text, CONTEXT_BYTES)
+      prompt = ("(%s: %s)\n%s"):format(context.speaker, earlier, prompt)
+      source = source .. " " .. earlier
+    end
+    answer = questions.sort(ctx, prompt)
+    kind, about = answer.kind, answer.about
+    local known = about and words.coverage(about, source, sentence.speaker) == 1
+    if not known or words.invents(about, source) then about = nil end
+    local subject = context and context.fact
+    if subject and not about and cues.someone(sentence.text) and subject.kind == "person"
+      and (kind == "self" or kind == "person") then
+      kind, about = "person", subject.about
+    end
+    kind = cues.mended(sentence, kind, about)
   end
-  local answer = questions.sort(ctx, prompt)
-  local kind = answer.kind
   sentence.kind = kind
   if kind == "chat" or kind == "task" or kind == "open" then return end
 
-  local texts = {}
-  for _, text in ipairs(answer.facts or {}) do
-    if is_faithful(text, sentence, context) and not drops_negation(text, sentence.text) then
-      texts[#texts + 1] = text
-    end
-  end
-  local about = answer.about
-  local source = sentence.text .. " " .. (context and context.text or "")
-  if about and (words.coverage(about, source) < 1 or words.invents(about, source)) then about = nil end
   local function add(text, plain)
     local evidence = { sentence.text }
     if context and words.shared(plain, source) > words.shared(plain, sentence.text) then
@@ -105,8 +137,11 @@ function facts.read(ctx, sentence)
       kind = kind, about = about, text = text, plain = plain, evidence = evidence, sentence = sentence,
     })
   end
+  -- An order is kept as it was given.
+  local ordered = sentence.message.operator and (kind == "rule" or kind == "persona")
+  local texts = ordered and {} or rewordings(answer, sentence, context, about, kind)
   for _, text in ipairs(texts) do add(dated(text, sentence, #texts == 1), text) end
-  if #texts == 0 and not prose.is_question(sentence.text) then
+  if #texts == 0 and (ordered or not prose.is_question(sentence.text)) then
     add(facts.quoted(sentence, kind), sentence.text)
   end
 end

@@ -1,4 +1,5 @@
 -- Decides where each fact belongs, weighs it against what is known there, and writes it.
+local cues = require("cues")
 local facts = require("facts")
 local prose = require("prose")
 local questions = require("questions")
@@ -94,7 +95,10 @@ end
 
 function Memory:place_of(fact)
   local sentence, kind, about = fact.sentence, fact.kind, fact.about
-  if about and words.shared(about, fact.text) == 0 then about = nil end
+  local own = fact.text:sub(1, #sentence.speaker + 1) == sentence.speaker .. " "
+  if about and own and words.shared(about, fact.text) == 0 and not cues.someone(fact.text) then
+    about = nil
+  end
   if about and key(about) == key(sentence.speaker) then about = nil end
   if not sentence.message.operator then
     -- A guest's "sister" or "studio" is not the operator's, so only a name gets a note of its own.
@@ -113,7 +117,7 @@ function Memory:rivals(fact, home)
     if place and not listed[place] then places[#places + 1], listed[place] = place, true end
   end
   local sentence = fact.sentence
-  local corrects = facts.corrects(sentence.text)
+  local corrects = cues.corrects(sentence.text)
   if corrects then -- the old fact may have been filed elsewhere
     for _, earlier in ipairs(self.pending) do
       if earlier.sentence.speaker == sentence.speaker then include(earlier.place) end
@@ -144,6 +148,18 @@ function Memory:rivals(fact, home)
   return table.move(found, 1, MAX_COMPARISONS, 1, {})
 end
 
+--- Whether `old` has a clause that `fact` does not touch, which replacing it would lose.
+local function says_more(old, fact, names)
+  if not (old:find(" and ") or old:find(";")) then return false end
+  for clause in old:gsub(" and ", ";"):gmatch("[^;]+") do
+    local shared, total = words.shared(clause, fact.text .. " " .. fact.sentence.text, names)
+    local themed = false
+    for _, theme in ipairs(THEMES) do themed = themed or theme(clause) and theme(fact.text) end
+    if shared == 0 and total > 0 and not themed then return true end
+  end
+  return false
+end
+
 --- Takes in a fact, unless it is known. Nothing is written until `save`.
 function Memory:add(fact)
   local place = self:place_of(fact)
@@ -153,14 +169,14 @@ function Memory:add(fact)
     local within = words.coverage(fact.text, old.text, self.names) == 1
       and not words.negation(fact.text) == not words.negation(old.text)
     local same = within and words.coverage(old.text, fact.text, self.names) == 1
-      and not facts.corrects(fact.sentence.text)
+      and not cues.corrects(fact.sentence.text)
     local prompt = ("Old: %s\nNew: %s"):format(old.text, fact.text)
     local verdict = (same or key(old.text) == key(fact.text)) and "repeats"
       or questions.compare(self.ctx, prompt).new
     if verdict == "repeats" and within then
       fact.gone = true
       return
-    elseif verdict == "changes" then
+    elseif verdict == "changes" and not says_more(old.text, fact, self.names) then
       old.gone, fact.replaces = true, old.stored or old.replaces
       if fact.replaces then place = rival.place end
       break

@@ -138,7 +138,8 @@ local function collect(messages, names, least)
           or takes_back(text) and not (takes_back(words.head(text, 22)) and #text > 30),
       }
       if not (prose.is_pleasantry(text, names) or seen[speaker .. text]) then
-        found[#found + 1], latest[speaker], seen[speaker .. text] = sentence, sentence, true
+        found[#found + 1], seen[speaker .. text] = sentence, true
+        if not (before and prose.is_question(text)) then latest[speaker] = sentence end
       end
     end
     if #sentences > 0 then

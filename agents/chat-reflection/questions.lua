@@ -83,15 +83,17 @@ questions.compare = question(
   40
 )
 
-questions.summarise = question(
-  "Say in one short sentence what this chat was about, in its own words and language. Add nothing.",
+questions.topics = question(
+  "List the main topics of this chat, in its own words and language.",
   {
-    "Omar: My bike chain slips.\nOmar: How do I fix it?\nOmar: I ride to Leeds daily.",
-    '{"summary":"Omar asked how to fix a slipping bike chain."}',
-    "Luz: Soy zurda.\nLuz: Busco tijeras.",
-    '{"summary":"Luz habló de tijeras para zurdos."}',
+    "My bike chain slips. How do I fix it? I ride to Leeds daily.",
+    '{"topics":["slipping bike chain","daily ride to Leeds"]}',
+    "Soy zurda. Busco tijeras.",
+    '{"topics":["tijeras para zurda"]}',
   },
-  object({ "summary" }, { summary = { type = "string", maxLength = 300 } }),
+  object({ "topics" }, {
+    topics = { type = "array", items = { type = "string", maxLength = 80 }, maxItems = 4 },
+  }),
   400
 )
 

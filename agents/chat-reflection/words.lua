@@ -127,8 +127,8 @@ function words.invents(text, source, openers)
   return false
 end
 
---- The word lists of this agent are fullest for English, so other text gets the benefit of doubt.
-function words.is_english(text)
+--- Whether `text` shows itself to be in another language, and whether in English.
+function words.is_foreign(text)
   local english, other = 0, 0
   for _, word in ipairs((words.split(text))) do
     if OTHER[word] and word ~= "user" or word:find("[\128-\255]") then
@@ -137,7 +137,7 @@ function words.is_english(text)
       english = english + 1
     end
   end
-  return english > other
+  return other > english, english > other
 end
 
 words.negation = words.any("not|no|never|t|cannot|without|nor|não|nunca|sem|sin|nicht|kein|keine"

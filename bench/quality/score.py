@@ -70,7 +70,9 @@ def fault(case: Case, statement: Statement) -> str | None:
     history = statement.in_diary and "\n---\n" in case["chat"]
     if not history and any(_has(trap, statement.text) for trap in case.get("never", [])):
         return "a joke, a what-if, or outdated"
-    if any(_match(label, statement) == (True, False) for label in case.get("keep", [])):
+    # A diary line lists many subjects, so it cannot be held to one.
+    labels = [] if statement.in_diary else case.get("keep", [])
+    if any(_match(label, statement) == (True, False) for label in labels):
         return "said of someone else"
     said = {word[:4] for word in _WORD.findall(case["chat"].casefold())}
     words = _WORD.findall(_DATE.sub("", statement.text))
