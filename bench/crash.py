@@ -181,7 +181,7 @@ def die_in_commit(lines: int) -> None:
             finally:
                 sys.settrace(None)
 
-    writer.locked = traced  # type: ignore[attr-defined]
+    writer.locked = traced  # type: ignore[attr-defined, assignment]
 
 
 def work(root: Path, lines: int | None, serving: bool) -> None:
