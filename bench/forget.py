@@ -10,35 +10,49 @@ from pathlib import Path
 
 from ghost import Ghost
 from ghost.base.config import Config
-from ghost.models.scripted import FunctionModel
-from ghost.models.types import Reply, Request, ToolCall
+from ghost.memory import diary
+from ghost.memory.evidence import Receipt
+from ghost.memory.ledger import Fact
+from ghost.runs.runtime import Runtime
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
+def fill(runtime: Runtime, runs: int) -> None:
+    """Rows and files as reflections leave them, each with a log of 12 KB that recalls others."""
+    texts: dict[str, str] = {}
+    said = [f"Glaze batch {n} was fired with cobalt{n} oxide." for n in range(runs)]
+    rules = "\n".join(f"Rule {n}: save what will still matter in a month." for n in range(200))
+    for number, text in enumerate(said):
+        chat, now = f"chat-{number}", START + timedelta(hours=number)
+        message = runtime.chats.record(chat, "user", text, time=now)
+        run = runtime.journal.add("chat-reflection", "idle", {}, now, chat=chat)
+        runtime.journal.update(run, status="done")
+        recalled = "\n".join(said[max(number - 40, 0) : number + 1])
+        runtime.journal.log(run, "model", now, {"system": rules, "prompt": recalled})
+        receipt = Receipt(text, "user", now.isoformat(), chat, message.id)
+        entry = diary.entry(now, chat, text, [], [])
+        for path, addition, fact in (
+            (f"notes/Shelf {number // 5}.md", f"- {text}\n", text),
+            (diary.path_for(now.date()), entry, entry.strip()),
+        ):
+            before = texts.get(path)
+            texts[path] = (before or "# Page\n") + addition
+            sql = "INSERT INTO edits VALUES (?, ?, ?, ?, NULL)"
+            runtime.db.execute(sql, run, path, before, texts[path])
+            runtime.ledger.add(run, [Fact(path, fact, [receipt])])
+    for path, text in texts.items():
+        (runtime.workspace.root / path).write_text(text)
+    runtime.index.refresh()
+
+
 def measure(runs: int) -> list[float]:
-    """Megabytes of log, then seconds to plan and apply for a fact, and for a chat."""
-    said = title = ""
-
-    def play(request: Request) -> Reply | str:
-        if request.turns[-1].role == "tool":
-            return "Done."
-        note = {"action": "append", "title": title, "body": said, "evidence": [said]}
-        diary = {"summary": said}
-        return Reply(
-            tool_calls=(ToolCall("a", "note_write", note), ToolCall("b", "diary_append", diary))
-        )
-
+    """Megabytes of log, then CPU seconds to plan and apply for a fact, and for a chat."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Ghost(Path(folder, "w"), config=Config(timezone="UTC")) as ghost,
     ):
-        ghost._runtime.models.add("default", FunctionModel(play, context_window=128_000))
-        for number in range(runs):
-            said = f"Glaze batch {number} was fired with cobalt{number} oxide."
-            title, now = f"Shelf {number // 5}", START + timedelta(minutes=30 * number)
-            ghost.record(f"chat-{number}", "user", said, time=now)
-            ghost.tick(now + timedelta(hours=1))
+        fill(ghost._runtime, runs)
         figures = [ghost._runtime.db.value("SELECT sum(length(data)) FROM steps") / 1e6]
         for text, chat in (("cobalt7 oxide", None), (None, "chat-12")):
             began = time.process_time()
