@@ -112,6 +112,11 @@ class Marks:
         self, agent: str, quiet_since: float, chats: Collection[str] | None = None
     ) -> tuple[float, str] | None:
         """The time and chat of the oldest message that waits for the agent, with no run on it."""
+        if chats is not None and len(chats) > _PAGE:
+            # Handing SQLite a whole backlog's names for each of its runs would cost their square.
+            oldest = self.due(agent, quiet_since)
+            if oldest is None or oldest[1] in chats:
+                return oldest
         only: tuple[Any, ...] = () if chats is None else (json.dumps(list(chats)),)
         row = self._db.row(
             "SELECT pending, chat FROM marks INDEXED BY pending_marks JOIN chats ON id = chat "

@@ -272,3 +272,31 @@ def test_serve_outlasts_an_unexpected_error(make_world, monkeypatch):
 def test_a_short_reply_is_not_taken_for_the_daily_limit(make_world):
     usage = make_world(limits=Limits(daily_tokens=10_000)).runtime.usage
     assert usage.reserve("run", LATER, prompt=100, reply=50, seconds=1) == 50
+
+
+def test_a_run_that_keeps_losing_races_waits_for_its_agent_in_other_processes(world):
+    runtime = world.runtime
+    for name in ("count", "other"):
+        world.agent(name, "run = function() end")
+    elsewhere, loser, other = (
+        runtime.journal.add(name, "spawn", {}, LATER) for name in ("count", "count", "other")
+    )
+    runtime.journal.update(loser, conflicts=2)
+    ended = threading.Event()
+    world.ghost.subscribe(lambda e: e.kind == "ended" and e.run.id == other and ended.set())
+    tick = threading.Thread(target=world.tick)
+    with runtime.claims.take(elsewhere, LATER):
+        tick.start()
+        assert ended.wait(30) and runtime.journal.get(loser).started is None
+    tick.join()
+    assert {run.status for run in world.ghost.runs()} == {"done"}
+
+
+def test_a_long_list_of_chats_still_leaves_the_others_out(world):
+    for minute, chat in enumerate(["first", "second"]):
+        world.say("Hello.", chat=chat, time=LATER.replace(minute=minute))
+        world.runtime.marks.expect("reader", chat, 0)
+    many = {f"chat-{n}" for n in range(1000)}
+    for chat in ("first", "second"):
+        assert world.runtime.marks.due("reader", float("inf"), {*many, chat})[1] == chat
+    assert world.runtime.marks.due("reader", float("inf"), many) is None
