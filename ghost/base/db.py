@@ -31,11 +31,14 @@ class Database:
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._connection.row_factory = sqlite3.Row
-            self._connection.executescript(
-                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL"
-            )
-            if self.version != len(migrations):
-                self._migrate(migrations)
+            try:
+                for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
+                    self._connection.execute(f"PRAGMA {pragma}")
+                if self.version != len(migrations):
+                    self._migrate(migrations)
+            except BaseException:
+                self._connection.close()  # which also rolls back a migration that failed
+                raise
 
     @property
     def version(self) -> int:

@@ -31,8 +31,8 @@ ARCHETYPES = (
 MAX_NAME_BYTES = 180
 _CORRECTION = re.compile(
     r"\b(?:moved|switched|changed|quit|stopped|renamed|instead|any ?more|no longer|correction|"
-    r"actually|wrong|mistake|meant|postponed|now|já não|ya no|mudei|mudé|agora|ahora|nicht mehr|jetzt|"
-    r"umgezogen|déménagé|maintenant)\b|, not\b",
+    r"actually|wrong|mistake|meant|postponed|now|já não|ya no|mudei|mudé|agora|ahora|"
+    r"nicht mehr|jetzt|umgezogen|déménagé|maintenant)\b|, not\b",
     re.IGNORECASE,
 )
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 
 from cronsim import CronSim
 
@@ -17,6 +18,8 @@ from ghost.base.text import read_text
 from ghost.base.workspace import Workspace
 from ghost.lua.crontab import Entry, parse_crontab
 from ghost.runs.journal import Journal
+
+MAIN_JOB = Entry("chat-reflection", idle_minutes=30)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,9 @@ class Schedule:
 
     def read(self) -> Crontab:
         """Lua runs only when the file's text, or the config that it can read, has changed."""
-        good = json.loads(self._db.setting("crontab") or '{"entries": [], "saved_at": 0}')
+        # Until the file has been read once, the last good schedule is the one that `init` wrote.
+        good: dict[str, Any] = {"entries": [asdict(MAIN_JOB)], "saved_at": 0}
+        good |= json.loads(self._db.setting("crontab") or "{}")
         problem = None
         try:
             source = read_text(self._path, ScriptError)

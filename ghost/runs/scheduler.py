@@ -9,17 +9,15 @@ from datetime import timedelta
 from typing import Any
 
 from ghost.base.errors import InputError, Refusal
-from ghost.lua.crontab import Entry
 from ghost.lua.library import find_agent
 from ghost.runs.control import Control
 from ghost.runs.dispatch import Pass, Work
 from ghost.runs.execute import describe
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
+from ghost.runs.schedule import MAIN_JOB
 from ghost.runs.toolbox import data
 from ghost.tools.web_cache import WebCache
-
-MAIN_JOB = Entry("chat-reflection", idle_minutes=30)
 
 
 def tick(runtime: Runtime, control: Control) -> list[Run]:

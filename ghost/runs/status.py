@@ -130,9 +130,7 @@ def catch_up(runtime: Runtime) -> Crontab:
 def _quiet_since(crontab: Crontab, now: float) -> dict[str, float]:
     """For each idle agent, the latest time at which a chat that is due can have ended."""
     entries = sorted(crontab.idle, key=lambda entry: -(entry.idle_minutes or 0))
-    times = {entry.run: now - (entry.idle_minutes or 0) * 60 for entry in entries}
-    # Under a crontab that was never right, chats still wait for the default agent; none is due.
-    return times if crontab.saved_at or not crontab.error else {"chat-reflection": float("-inf")}
+    return {entry.run: now - (entry.idle_minutes or 0) * 60 for entry in entries}
 
 
 def is_paused(runtime: Runtime) -> bool:

@@ -166,8 +166,10 @@ def test_each_idle_agent_has_its_own_mark_and_starts_when_it_was_scheduled(world
     assert "Before." in text_of(world.requests[0])
 
 
-def test_a_broken_crontab_keeps_the_last_good_schedule_and_says_so(world):
-    world.tick()
+@pytest.mark.parametrize("read_before", [True, False])
+def test_a_broken_crontab_keeps_the_last_good_schedule_and_says_so(world, read_before):
+    if read_before:
+        world.tick()
     world.write("agents/crontab.lua", "return {\n  { idle_minutes = 30 run = 'x' } }")
     world.restart()
     world.say("Hello.")

@@ -61,7 +61,7 @@ def test_looking_at_a_broken_crontab_loses_no_pending_chat(world):
     world.write("agents/crontab.lua", "return {{")
     status = world.ghost.status(LATER)
     assert "crontab.lua" in status.crontab_error
-    assert (status.pending, status.due) == (1, 0)
+    assert (status.pending, status.due) == (1, 1)
     world.write("agents/crontab.lua", good)
     assert [run.status for run in world.tick()] == ["done"]
 
@@ -149,6 +149,9 @@ def test_an_added_migration_upgrades_an_old_file(world, monkeypatch):
     world.say("Hello.")
     world.ghost.close()
     added = "ALTER TABLE chats ADD COLUMN colour TEXT DEFAULT 'red'"
+    monkeypatch.setattr("ghost.runs.runtime.MIGRATIONS", [*MIGRATIONS, f"{added}; NOT SQL"])
+    with pytest.raises(StorageError):
+        world.open()
     monkeypatch.setattr("ghost.runs.runtime.MIGRATIONS", [*MIGRATIONS, added])
     world.open()
     assert world.runtime.db.version == len(MIGRATIONS) + 1
