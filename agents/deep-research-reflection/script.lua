@@ -105,10 +105,7 @@ local function write(ctx, section, statements, ending)
       part = statement.part
       lines[#lines + 1] = (lines[1] and "\n## " or "## ") .. HEADINGS[part] .. "\n"
     end
-    -- Outside text makes no wiki link and no tag.
-    local text = statement.text
-    lines[#lines + 1] = "- " .. (text:find("`") and text or text:gsub("%[%[", "[ ["):gsub("<", "\\<"))
-    evidence[index] = text
+    lines[#lines + 1], evidence[index] = "- " .. statement.markdown, statement.text
     for _, url in ipairs(statement.urls) do
       if not seen[url] and #sources < 200 then seen[url], sources[#sources + 1] = true, url end
     end

@@ -76,10 +76,7 @@ local function listed(passages, sources)
       sources.list[#sources.list + 1] = { url = passage.url, title = passage.title }
       sources[passage.url] = #sources.list
     end
-    -- A page's text stays text: it starts no link, picture or tag in the report.
-    local text = passage.text:gsub("`[^`]*`", function(code) return code:gsub(".", "\0%0") end)
-    text = text:gsub("(%z?)([][<*\\])", function(code, mark) return code == "" and "\\" .. mark end)
-    lines[index] = ("- %s [%d](<%s>)"):format(text:gsub("%z", ""), sources[passage.url], passage.url)
+    lines[index] = ("- %s [%d](<%s>)"):format(passage.markdown, sources[passage.url], passage.url)
   end
   return table.concat(lines, "\n")
 end
@@ -94,9 +91,10 @@ return function(ctx, question)
   local pages = read(ctx, question, query)
   done(2)
 
-  local found, asked = { answer = {}, related = {}, other = {} }, 0
+  local found, asked, best = { answer = {}, related = {}, other = {} }, 0, nil
   for _, passage in ipairs(ctx:passages(query, 4 * MAX_PASSAGES)) do
-    if asked < MAX_PASSAGES and #passage.text <= PASSAGE_BYTES then
+    best = best or passage.score
+    if asked < MAX_PASSAGES and #passage.text <= PASSAGE_BYTES and passage.score >= best / 5 then
       if asked == 0 then print("Weighing the passages that match the question") end
       asked = asked + 1
       table.insert(found[label(ctx, query, passage)], passage)

@@ -17,6 +17,7 @@ from ghost.memory.words import Vocabulary, content_words, sentences, turning_wor
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 SAME_WORDS = 0.8  # the share of a claim's words that a sentence with the same meaning has...
@@ -33,6 +34,21 @@ _CITATION = re.compile(
 )
 _LINKED = re.compile(f"{_OPEN}[^{_OPEN}{_CLOSE}]*{_CLOSE}")
 _PAGE_MARKUP = re.compile(r"<sup>.{0,200}?</sup>|</?(?:su[bp]|u|br|mark|small|span)\b[^<>]{0,200}>")
+_MATH = re.compile(r"\$\$[^$]{1,2000}\$\$|\$(?![\s\d])[^$\n]{1,500}(?<!\s)\$")
+_ACTIVE = re.compile(
+    rf"(`[^`]*`|{_MATH.pattern})|[\[*]|<(?=[\w/!])|\\(?=\W)|(?<!\w)_|(?<!\S)#(?=[^\W\d])|^[#>]"
+)
+_SOURCE_LIST = re.compile(
+    r"(?i)\W*(?:\d+\W+)?(?:sources?|references?|citations?|bibliography|works cited|footnotes"
+    r"|further reading|external links|see also|(?:table of )?contents"
+    r"|fontes|fuentes|quellen|referências|referencias|références|einzelnachweise)\W*"
+)
+_HATNOTE = re.compile(r"(?:For|This article is about) [^,]*, see .*")
+_WHOLE_SENTENCE = re.compile(r"""[^a-z"“(].*[.!。！]["'”’)]?""")
+_REFERS_BACK = re.compile(
+    r"(?:It|Its|They|Their|He|His|She|Her|This|That|These|Those|Such|However|But|And|So|Also)\b"
+    r"|[^,]{1,40}, (?:it|they|he|she)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class Paragraph:
     heading: str
     links: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()  # the labels of its footnotes and numbered citations
-    is_pointer: bool = False  # it is links and little else
+    is_pointer: bool = False  # it is little but links, or stands in a list of sources
 
 
 def paragraphs(markdown: str) -> list[Paragraph]:
@@ -83,7 +99,8 @@ def _paragraph(cells: Sequence[Token], heading: str, heads: Sequence[str] = ()) 
     marked = _CITATION.sub("", marked)
     text = one_line(_MARK.sub("", marked.replace(_OPEN, "").replace(_CLOSE, "")))
     pointer = bool(links) and len(content_words(_LINKED.sub(" ", marked)[:200])) < 2
-    return Paragraph(text, heading, tuple(links), marks, pointer)
+    aside = _SOURCE_LIST.fullmatch(heading) or (links and _HATNOTE.fullmatch(text[:300]))
+    return Paragraph(text, heading, tuple(links), marks, pointer or bool(aside))
 
 
 def _shown(token: Token) -> str:
@@ -96,16 +113,27 @@ def _shown(token: Token) -> str:
     )
 
 
+def _math_rule(state: StateInline, silent: bool) -> bool:
+    """A formula stays as it is: its `_` and `\\` are no Markdown."""
+    match = _MATH.match(state.src, state.pos, state.posMax)
+    if match:
+        state.pending += "" if silent else match[0]
+        state.pos = match.end()
+    return bool(match)
+
+
 @cache
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.inline.ruler.push("math", _math_rule)
+    return parser
 
 
-_REFERS_BACK = re.compile(
-    r"(?:It|Its|They|Their|He|His|She|Her|This|That|These|Those|Such|However|But|And|So|Also)\b"
-)
+def as_markdown(text: str) -> str:
+    """A passage that stays text in a file: it starts no link, picture, tag or emphasis."""
+    return _ACTIVE.sub(lambda found: found[1] or f"\\{found[0]}", text)
 
 
 def passages(paragraph: Paragraph) -> Iterator[str]:
@@ -120,21 +148,43 @@ def passages(paragraph: Paragraph) -> Iterator[str]:
         yield " ".join(held)
 
 
-def relevance(query: str, texts: Sequence[str], contexts: Sequence[str]) -> list[float]:
-    """How well each text matches, as in BM25. A word in its context, say a title, counts half."""
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    url: str
+    title: str  # of its page
+    heading: str
+    position: int  # among the passages of all the pages, from 1
+
+
+def matching(query: str, found: Sequence[Passage]) -> list[tuple[float, Passage]]:
+    """The passages that share a word with the query, best first. Rare words count most."""
     wanted = set(content_words(query))
-    words = [content_words(text) for text in texts]
-    around = {context: wanted.intersection(content_words(context)) for context in set(contexts)}
+    words = [content_words(passage.text) for passage in found]
     spread = Counter(word for own in words for word in wanted.intersection(own))
-    weight = {word: math.log(1 + len(texts) / (1 + spread[word])) for word in wanted}
-    scores = []
-    for own, context in zip(words, contexts, strict=True):
-        shared = wanted.intersection(own)
-        score = (
-            sum(weight[w] for w in shared) + sum(weight[w] for w in around[context] - shared) / 2
-        )
-        scores.append(score / (1 + len(own) / 100) if shared else 0.0)
-    return scores
+    weight = {word: math.log(1 + len(found) / (1 + spread[word])) for word in wanted}
+    shared_by = cache(lambda text: wanted.intersection(content_words(text)))
+    on_subject = any(shared_by(passage.title) for passage in found)
+    before: Counter[str] = Counter()  # the whole sentences of each page so far
+    scored = []
+    for passage, own in zip(found, words, strict=True):
+        shared, titled = wanted.intersection(own), shared_by(passage.title)
+        around = (titled | shared_by(passage.heading)) - shared
+        score = sum(weight[word] for word in shared) + sum(weight[word] for word in around) / 2
+        score /= 1 + len(own) / 100
+        if len(own) < 4 or not _WHOLE_SENTENCE.fullmatch(passage.text):
+            score /= 2  # captions and lists of names match well and say little
+        else:
+            # A page on the subject opens with what matters most, in words of its own choice.
+            before[passage.url] += 1
+            score *= 1 + 3 * bool(titled) / (1 + before[passage.url])
+        if _REFERS_BACK.match(passage.text):
+            score /= 2
+        if on_subject and not titled:
+            score /= 2
+        if shared:
+            scored.append((score, passage))
+    return sorted(scored, key=lambda pair: -pair[0])
 
 
 def says_the_same(claim: str, sentence: str, title: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -16,7 +15,6 @@ from ghost.base.secrets import mask, mask_all
 from ghost.base.text import one_line
 from ghost.memory import prose
 from ghost.memory.evidence import MAX_QUOTE_CHARACTERS, Evidence
-from ghost.memory.words import gist
 from ghost.pages.urls import find_urls
 from ghost.runs.curation import Curation, free_path
 from ghost.tools.findings import TEXTS, Findings, in_args
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
 
 REPORTS = "research"
 NO_SOURCES = "No sources were found: no page that was read bears this report out."
-_WHOLE_SENTENCE = re.compile(r"""[.!。！]["'”’)]?$""")
 
 
 class Web:
@@ -134,25 +131,21 @@ class Web:
                 for text in prose.passages(paragraph):
                     if len(text) <= MAX_QUOTE_CHARACTERS:
                         entry = {"text": text, "part": part, "heading": paragraph.heading}
-                        found.append(entry | {"urls": urls})
+                        found.append(entry | {"markdown": prose.as_markdown(text), "urls": urls})
         return found
 
     def passages(self, query: str, limit: int) -> list[dict[str, Any]]:
-        found: dict[tuple[str, ...], dict[str, Any]] = {}
+        found: dict[str, prose.Passage] = {}
         for page in self.pages.held:
             for paragraph in page.paragraphs:
                 for text in () if paragraph.is_pointer else prose.passages(paragraph):
                     if len(text) <= MAX_QUOTE_CHARACTERS:
-                        entry = {"text": text, "url": page.url, "title": page.title}
-                        found.setdefault(gist(text), entry | {"heading": paragraph.heading})
-        items = list(found.values())
-        contexts = [f"{item['title']} {item['heading']}" for item in items]
-        scores = prose.relevance(query, [item["text"] for item in items], contexts)
-        for position, (item, score) in enumerate(zip(items, scores, strict=True), 1):
-            # Captions, headings and lists of names match well and say little.
-            item["score"] = round(score * (1 if _WHOLE_SENTENCE.search(item["text"]) else 0.5), 3)
-            item["position"] = position
-        return sorted((i for i in items if i["score"]), key=lambda item: -item["score"])[:limit]
+                        place = (page.url, page.title, paragraph.heading, len(found) + 1)
+                        found.setdefault(text, prose.Passage(text, *place))
+        return [
+            vars(passage) | {"markdown": prose.as_markdown(passage.text), "score": score}
+            for score, passage in prose.matching(query, list(found.values()))[:limit]
+        ]
 
     def save_report(self, given: dict[str, Any] | None) -> dict[str, str]:
         findings = in_args(mask_all(given)) if given else self.pages.findings
@@ -174,7 +167,7 @@ class Web:
         for source in findings.sources:
             if page := self.pages.find(source.url):
                 use = f": {source.contribution}" if source.contribution else ""
-                read.append(f"- {page.title} <{page.url}>{use}")
+                read.append(f"- {prose.as_markdown(page.title)} <{page.url}>{use}")
             else:
                 unread.append(f"- `{source.url}`: {self.pages.why_unread(source.url)}")
         sections = {

@@ -21,12 +21,11 @@ FIELDS = ("report", "sources", "secondary_info", "negative_info")
 TEXTS = ("report", "secondary_info", "negative_info")
 MAX_CHARACTERS = 1_000_000
 
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f]")  # also a terminal's colours
+# Models wrap a whole answer in a fence, and pipelines save it so.
+_WRAPPED = re.compile(r"(?si)\s*`{3,}(?:json|markdown|md)[ \t\r]*(\n.*)\n`{3,}\s*")
 # A line of a list of sources: "[1] ...", "1. ...", "[^a]: ...".
 _NUMBERED = re.compile(r"(?m)^[-*> ]{0,6}(?:\\?\[\^?([\w-]{1,30})\\?\]|(\d{1,3})[.)] )(.*)")
-_SOURCE_LIST = re.compile(
-    r"(?i)\W*(?:\d+\W+)?(?:sources?|references?|citations?|bibliography|works cited|footnotes"
-    r"|further reading|(?:table of )?contents|fontes|fuentes|quellen|referências|referencias)\W*"
-)
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Findings:
             name: [
                 paragraph
                 for paragraph in paragraphs(getattr(self, name))
-                if not paragraph.is_pointer and not _SOURCE_LIST.fullmatch(paragraph.heading)
+                if not paragraph.is_pointer
             ]
             for name in TEXTS
         }
@@ -133,7 +132,8 @@ def _text(value: Any) -> str:
         return "\n".join(f"- {text}" for item in value if (text := one_line(_text(item))))
     if isinstance(value, Mapping):
         return "; ".join(f"{key}: {_text(item)}" for key, item in value.items())
-    return "" if value is None else re.sub(r"\r\n?", "\n", str(value)).strip()
+    text = "" if value is None else re.sub(r"\r\n?", "\n", str(value))
+    return _CONTROL.sub("", text).strip()
 
 
 def load(given: Mapping[str, Any] | PathLike[str] | str) -> dict[str, Any]:
@@ -179,6 +179,8 @@ def _squeezed(args: Mapping[str, Any]) -> set[str]:
 def _parse(text: str, where: str, is_json: bool) -> Any:
     if "\0" in text:
         raise InputError(f"{where}: not UTF-8 text. Save it as UTF-8.")
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped[1]
     if not is_json and not re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         return {"report": split_front_matter(text)[1]}
     try:

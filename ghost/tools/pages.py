@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 # Below a change set's limits, so that curation can always move all that a run holds.
 MAX_PAGES = 300
-MAX_PAGE_CHARACTERS = 2 * 2**20
 MAX_CHARACTERS = 24 * 2**20
 PARALLEL_FETCHES = 8
+SUPPLIED_SECONDS = 300  # for all the sources of findings, so that slow sites cannot fail a run
+_FULL = f"A run may hold {MAX_PAGES} pages, with {MAX_CHARACTERS:,} characters in all."
 
 
 def key(url: str) -> str:
@@ -66,9 +68,9 @@ class RunPages:
         """From here on the run may quote the page, with its markup or without."""
         self.held.append(page)
         self._by_url[key(page.url)] = page
-        time = datetime.fromisoformat(page.fetched)
+        fetched = datetime.fromisoformat(page.fetched)
         prose = "\n".join([page.title, *(paragraph.text for paragraph in page.paragraphs)])
-        self._sources[page.path] = Source(f"{prose}\n\n{page.body}", "page", time, url=page.url)
+        self._sources[page.path] = Source(f"{prose}\n\n{page.body}", "page", fetched, url=page.url)
         self.evidence.add(self._sources[page.path])
 
     def take(self, findings: Findings) -> None:
@@ -113,7 +115,11 @@ class RunPages:
                 f"{url} is not an address that the user, a search result, a reference or a "
                 "fetched page gave. Copy one exactly, or use web_search."
             )
-        return self._keep(self._fetch(known or url))
+        try:
+            return self._keep(self._fetch(known or url))
+        except Refusal as refusal:
+            self.dead[key(url)] = str(refusal)
+            raise
 
     def _known(self, url: str) -> str | None:
         wanted = key(url)
@@ -135,35 +141,31 @@ class RunPages:
         urls = [given[key(source.url)] for source in sources if key(source.url) in given]
         urls = [url for url in urls if not self.cached(url) and key(url) not in self.dead]
         for url in urls[MAX_PAGES:]:
-            self.dead[key(url)] = f"A run may hold {MAX_PAGES} pages."
+            self.dead[key(url)] = _FULL
         pool = ThreadPoolExecutor(PARALLEL_FETCHES)
+        deadline = time.monotonic() + SUPPLIED_SECONDS
         try:
             for url, fetching in [(u, pool.submit(self._fetch, u)) for u in urls[:MAX_PAGES]]:
                 check()
                 try:
-                    self._keep(fetching.result())
+                    self._keep(fetching.result(max(deadline - time.monotonic(), 0)))
+                except TimeoutError:
+                    self.dead[key(url)] = f"The sources took over {SUPPLIED_SECONDS} s to fetch."
                 except Refusal as refusal:
-                    self.dead[key(url)] = mask(str(refusal))
+                    self.dead[key(url)] = str(refusal)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _fetch(self, url: str) -> Page:
         from ghost.pages.fetch import fetch
 
-        try:
-            if len(self.held) >= MAX_PAGES or sum(len(p.text) for p in self.held) > MAX_CHARACTERS:
-                raise Refusal(f"A run may hold {MAX_PAGES} pages, of {MAX_CHARACTERS >> 20} MB.")
-            return fetch(url, self.web)
-        except Refusal as refusal:
-            self.dead[key(url)] = mask(str(refusal))
-            raise
+        return fetch(url, self.web)
 
     def _keep(self, page: Page) -> StoredPage:
         if not (stored := self._by_url.get(key(page.url))):
-            text = page.markdown[:MAX_PAGE_CHARACTERS]
-            if cut := len(page.markdown) - len(text):
-                text += f"\n\n[cut: {cut:,} more characters]"
-            stored = self.cache.add(self.run, page.url, page.title, text, self.now())
+            if len(self.held) >= MAX_PAGES or sum(len(p.text) for p in self.held) > MAX_CHARACTERS:
+                raise Refusal(_FULL)
+            stored = self.cache.add(self.run, page.url, page.title, page.markdown, self.now())
             self.hold(stored)
         for hop in page.requested:
             self.cache.add_alias(stored, hop)

@@ -124,13 +124,14 @@ class WebCache:
                 yield page
 
     def sweep(self, now: datetime) -> None:
-        """Delete the old pages that no run or chat will come back for."""
+        """Delete the old pages that no run or chat will come back for, and a forgotten chat's."""
+        forgotten = "chat IS NOT NULL AND chat NOT IN (SELECT id FROM chats)"
         for file in (self._root / FOLDER).glob("*.md"):
             for page in self.select(
-                "path = ? AND fetched < ? AND NOT EXISTS (SELECT 1 FROM runs WHERE "
-                f"root = (SELECT root FROM runs WHERE id = pages.run) AND {UNFINISHED}) "
+                f"path = ? AND ({forgotten} OR fetched < ? AND NOT EXISTS (SELECT 1 FROM runs "
+                f"WHERE root = (SELECT root FROM runs WHERE id = pages.run) AND {UNFINISHED}) "
                 "AND NOT EXISTS (SELECT 1 FROM marks JOIN chats ON chats.id = marks.chat "
-                "WHERE marks.chat = pages.chat AND pending IS NOT NULL AND NOT private)",
+                "WHERE marks.chat = pages.chat AND pending IS NOT NULL AND NOT private))",
                 *(f"{FOLDER}/{file.name}", (now - KEEP).timestamp()),
             ):
                 with suppress(OSError):  # the next tick tries again

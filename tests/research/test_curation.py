@@ -167,3 +167,11 @@ def test_a_chats_pages_stay_while_a_reply_may_still_cite_them(world, site):
     assert len(under(world, ".web-cache")) == 1
     world.tick(LATER + timedelta(days=30))
     assert len(under(world, "references")) == 1 and under(world, ".web-cache") == []
+
+
+def test_a_forgotten_chats_pages_go_at_the_next_tick(world, site):
+    world.say("What should I know about firing?")
+    fetch(world, site, "/kilns", chat="kiln")
+    world.ghost.forget(chat="kiln").apply()
+    world.tick()
+    assert under(world, ".web-cache") == []

@@ -1,6 +1,7 @@
 """Other tools' research: the findings object, and Markdown reports."""
 
 import json
+import threading
 
 import pytest
 from command import ghost, ghost_json
@@ -12,7 +13,8 @@ from wire import WireServer
 
 from ghost.base.errors import InputError
 from ghost.memory.evidence import Evidence, Source
-from ghost.memory.prose import paragraphs, passages
+from ghost.memory.markdown import wiki_links
+from ghost.memory.prose import as_markdown, paragraphs, passages
 from ghost.tools.findings import in_args, load
 
 
@@ -30,6 +32,16 @@ def test_supplied_sources_are_fetched_and_a_dead_one_costs_nothing_else(world, s
     assert "dead link" in world.read(found.path)
     assert fields(world)["sources"] == urls[:2] and len(fields(world)["cited"]) == 1
     assert sorted(site.fetched) == ["/cones.pdf", "/gone", "/kilns", "/old-kilns"]
+
+
+def test_slow_sources_cannot_fail_a_run(world, site, monkeypatch):
+    monkeypatch.setattr("ghost.tools.pages.SUPPLIED_SECONDS", 0)
+    ended = threading.Event()
+    site.routes["/slow"] = lambda _: ended.wait(30) and (404, {}, "")
+    world.play = once(note())
+    found = world.ghost.research(findings=f"{HOURS} {site.url('/slow')}")
+    ended.set()
+    assert found.notes and "took over" in found.unresolved[0].reason
 
 
 STYLES = {
@@ -74,6 +86,10 @@ def test_what_was_ruled_out_is_kept(small):
     [
         ("f.json", '{"report": "A.\\nB.", "sources": [{"url": "https://a.example/"}]}'),
         ("f.JSON", '\ufeff{"Report": "A.\\r\\nB.", "sources": ["https://a.example/"], "id": 3}'),
+        (
+            "f.json",
+            '```json\n{"report": "\\u001b[32mA.\\nB.", "sources": "https://a.example/"}\n```',
+        ),
         ("f.txt", '{"report": "A.\\nB.", "sources": "https://a.example/", "negativeInfo": null}'),
     ],
 )
@@ -131,6 +147,26 @@ def test_every_passage_can_be_quoted(text):
     evidence.add(Source("\n".join(paragraph.text for paragraph in found), "page", None))
     quotes = [quote for paragraph in found for quote in passages(paragraph) if "kiln" in quote]
     assert {quote.text for quote in evidence.find(quotes)} == set(quotes)
+
+
+@given(st.lists(st.sampled_from([*PIECES[:-1], "[[a]]", "<b>", "_", "\\", "!"])).map("".join))
+def test_outside_text_stays_text(text):
+    line = as_markdown(" ".join(text.split()))
+    assert wiki_links(line) == []
+    assert not any(paragraph.links for paragraph in paragraphs(line))
+
+
+def test_passages_leave_out_bibliographies_and_keep_formulas():
+    page = (
+        "For other uses, see [Kiln (band)](http://a.example).\n\n"
+        "A kiln needs $t_{1} + t_{2}$ hours. Because of that, it is slow. Gas costs $5 or $6.\n\n"
+        "## References\n\n- Rhodes, D. Kilns: design and use. 1968."
+    )
+    found = [text for p in paragraphs(page) if not p.is_pointer for text in passages(p)]
+    assert found == [
+        "A kiln needs $t_{1} + t_{2}$ hours. Because of that, it is slow.",
+        "Gas costs $5 or $6.",
+    ]
 
 
 def test_the_command(site, tmp_path, monkeypatch):
