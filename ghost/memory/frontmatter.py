@@ -18,8 +18,13 @@ _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d_][\w ./+
 
 def update(yaml_text: str, values: Mapping[str, Any]) -> str:
     """Set each key, or remove it where the value is None."""
+    from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 2**20
+    yaml.indent(mapping=2, sequence=4, offset=2)
     expected = read_front_matter(yaml_text)
     text = yaml_text.removesuffix("\n") + "\n" if yaml_text else ""
     for key, value in values.items():
@@ -29,7 +34,7 @@ def update(yaml_text: str, values: Mapping[str, Any]) -> str:
         start = next((at for at, name in starts if name == key), len(text))
         end = next((at for at, _ in starts if at > start), len(text))
         try:
-            block = _rewrite(text[start:end], key, expected.get(key), value)
+            block = _rewrite(yaml, text[start:end], key, expected.get(key), value)
         except (YAMLError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"its '{key}' is not a plain value or list") from error
         text = text[:start] + block + text[end:]
@@ -43,9 +48,7 @@ def _filled(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value is not None}
 
 
-def _rewrite(block: str, key: str, old: Any, new: Any) -> str:
-    from ruamel.yaml import YAML
-
+def _rewrite(yaml: Any, block: str, key: str, old: Any, new: Any) -> str:
     # Comment lines that close a block speak of the next key, so they are kept apart.
     lines = re.findall(r".*\n", block)
     tail = ""
@@ -53,10 +56,6 @@ def _rewrite(block: str, key: str, old: Any, new: Any) -> str:
         tail = lines.pop() + tail
     if new is None:
         return tail
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 2**20
-    yaml.indent(mapping=2, sequence=4, offset=2)
 
     def dump(table: Any) -> str:
         stream = io.StringIO()
@@ -80,7 +79,7 @@ def _rewrite(block: str, key: str, old: Any, new: Any) -> str:
                 del table[key][index]
             table[key].extend(_styled(added))
             return dump(table) + tail
-    table = yaml.load("".join(lines)) or {}
+    table = yaml.load("".join(lines)) if lines else {}
     table[key] = _styled(new)
     return dump(table) + tail
 

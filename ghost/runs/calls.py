@@ -26,7 +26,7 @@ def turn_tokens(turn: Turn) -> int:
 
 
 def request_tokens(request: Request) -> int:
-    fixed = json.dumps([request.schema, *map(asdict, request.tools)], ensure_ascii=False)
+    fixed = json.dumps([request.schema, *map(vars, request.tools)], ensure_ascii=False)
     return estimate_tokens(request.system + fixed) + sum(map(turn_tokens, request.turns))
 
 

@@ -29,7 +29,8 @@ class Run:
     files: list[str]
     trigger: str  # idle, cron, after, spawn or manual
     attempts: int
-    stopped_by: str | None  # steps, tokens, seconds, memory, context, daily_tokens or provider
+    # steps, tokens, seconds, memory, context, daily_tokens, provider or disk
+    stopped_by: str | None
     retry_at: datetime | None
     created: datetime
     started: datetime | None
