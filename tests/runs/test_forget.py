@@ -351,3 +351,26 @@ def test_a_chat_that_turns_private_is_left_alone_and_can_be_forgotten(world):
     assert FACT in world.read("notes/Ana.md")
     forget(world, "chat")
     assert world.holders("penicillin") == world.holders("xylophone") == []
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("my sister Rita is allergic to walnuts", "my sister Rita [forgotten]"),
+        ("Rita, allergic to walnuts, is my sister.", "Rita, [forgotten] sister."),
+    ],
+)
+def test_a_statement_that_shared_the_quote_keeps_its_part_of_it(world, said, left):
+    start = world.files()
+    body = "- Rita is Ana's sister.\n- Rita is allergic to walnuts."
+    run = talk(world, "family", said, note(body, said, title="Rita"))
+    forget(world, "allergic to walnuts")
+    text = world.read("notes/Rita.md")
+    assert left in text
+    assert "walnut" not in text
+    assert "allergic" not in text
+    (reason,) = world.ghost.why("Rita")
+    assert [(r.quote, r.chat) for r in reason.savings[0].receipts] == [(left, "family")]
+    assert world.ghost.forget("allergic to walnuts").is_empty
+    world.ghost.undo(run.id)
+    assert world.files() == start

@@ -19,7 +19,7 @@ from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain, restyle
 from ghost.memory.note import Note, as_list
 from ghost.memory.words import sentences, without_all
-from ghost.runs.forget.matching import Test, Traces, blanked, places, words
+from ghost.runs.forget.matching import Test, Traces, words
 from ghost.runs.forget.scope import Scope, body_sentences
 
 _GHOSTS_KEYS = {"title", "archetype", "tags", "trust", "created", "aliases", "sources", "evidence"}
@@ -91,9 +91,9 @@ class Cleaner:
             return text[: len(text) - len(old)] + body
         try:
             note = Note.parse(text)
-            values = {key: self._field(key, value) for key, value in note.fields.items()}
+            values = {key: self._field(path, key, value) for key, value in note.fields.items()}
             if unlisted and "evidence" in values:  # no receipt ties its quotes to its statements
-                values["evidence"] = self._field("evidence", note.evidence_after(body, []))
+                values["evidence"] = self._field(path, "evidence", note.evidence_after(body, []))
             return note.rewritten(values, body)
         except InputError:  # front matter that a person broke is cleaned as lines
             kept = [line for line in yaml.split("\n") if not self._cites(line)]
@@ -112,26 +112,26 @@ class Cleaner:
             return bool(re.search(rf"""chat: ["']?{re.escape(scope.chat)}["']?(?:[,}}]|$)""", line))
         return scope.tells(line) or any(s in line for said in scope.said.values() for s in said)
 
-    def _field(self, key: str, value: Any) -> Any:
+    def _field(self, path: str, key: str, value: Any) -> Any:
         if key == "evidence":
-            kept = [item for item in map(self._evidence, as_list(value)) if item is not None]
+            items = (self._evidence(path, item) for item in as_list(value))
+            kept = [item for item in items if item is not None]
         elif key in ("title", "archetype", "created", "trust"):
             return value
         else:
             kept = [item for item in as_list(value) if not self._scope.tells(str(item))]
         return value if kept == as_list(value) else kept or None
 
-    def _evidence(self, item: Any) -> Any:
+    def _evidence(self, path: str, item: Any) -> Any:
         scope = self._scope
         if not isinstance(item, dict):
             return None if scope.tells(str(item)) else item
         chat, quote = str(item.get("chat", "")), str(item.get("quote", ""))
         if scope.chat:
             return None if chat == scope.chat else item
-        spans = places(quote, lambda sentence: scope.quoted(chat, sentence))
-        if spans and len(spans) == len(sentences(quote)):
+        if (left := scope.quote(path, chat, quote)) is None:
             return None
-        return item | {"quote": blanked(quote, spans)} if spans else item
+        return item if left == quote else item | {"quote": left}
 
     def _without_blocks(self, text: str) -> str:
         """A review file less the blocks that the chat's title or id heads."""

@@ -15,6 +15,7 @@ Words = tuple[str, ...]
 Test = Callable[[str], bool]
 
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0e7f]")
+_PIECE = re.compile(rf"{_UNSPACED.pattern}|(?:(?!{_UNSPACED.pattern})\S)+")
 _ESCAPE = re.compile(r"\\[nrt]")  # in logs, JSON stands inside other text
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 
@@ -119,6 +120,24 @@ def blanked(text: str, spans: list[tuple[int, int]]) -> str:
         pieces += [text[position:start], MARK]
         position = end
     return "".join(pieces) + text[position:]
+
+
+def remnant(sentence: str, staying: Iterable[str]) -> str:
+    """A quoted sentence less each word that tells more than the `staying` statements do."""
+    known = {word for text in staying for word in content_words(_spaced(text))}
+    spans: list[tuple[int, int]] = []
+    kept_to, in_gap = 0, False
+    for piece in _PIECE.finditer(sentence):
+        own = set(content_words(piece[0]))
+        if own - known and not in_gap:
+            # Small words go with the gap: "Rita is not [forgotten]" would hint at what went.
+            spans.append((len(sentence) - len(sentence[kept_to:].lstrip()), len(sentence)))
+            in_gap = True
+        elif own and own <= known:
+            if in_gap:
+                spans[-1] = (spans[-1][0], len(sentence[: piece.start()].rstrip()))
+            kept_to, in_gap = piece.end(), False
+    return blanked(sentence, spans)
 
 
 def shifted(offset: int, spans: list[tuple[int, int]]) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import astuple, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from sqlite3 import Row
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from ghost.base.db import Database
 from ghost.memory.ledger import Fact, Ledger
 from ghost.memory.words import sentences, without_all
 from ghost.runs.forget.files import Cleaner
-from ghost.runs.forget.matching import blanked, places, shifted
+from ghost.runs.forget.matching import MARK, blanked, places, shifted
 from ghost.runs.forget.scope import Scope, paged
 from ghost.runs.journal import to_json
 from ghost.runs.outcome import Outcome
@@ -97,8 +97,9 @@ class Records:
         scope = self._scope
         text = fact.text and self._statement(fact.path, fact.text)
         replaced = [kept for old in fact.replaced if (kept := self._statement(fact.path, old))]
+        home = scope.memory.home(fact.path)
         receipts = [
-            replace(r, quote=blanked(r.quote, places(r.quote, partial(scope.quoted, r.chat))))
+            replace(r, quote=r.quote and (scope.quote(home, r.chat, r.quote) or MARK))
             for r in fact.receipts
             if not scope.chat or r.chat != scope.chat
         ]

@@ -17,7 +17,7 @@ from ghost.memory.ledger import Fact
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain
 from ghost.memory.words import Vocabulary, content_words, sentences, tokens
-from ghost.runs.forget.matching import MARK, Phrase, Words, places, within, words
+from ghost.runs.forget.matching import MARK, Phrase, Words, places, remnant, within, words
 from ghost.runs.outcome import Outcome
 from ghost.runs.runtime import Runtime
 from ghost.runs.why import Memory, added, evidence
@@ -66,6 +66,8 @@ class Scope:
     said: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by chat
     cores: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by chat
     staying: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # By file and quoted sentence: the statements that rest on it and stay.
+    resting: dict[tuple[str, str], set[str]] = field(default_factory=dict)
 
     def tells(self, sentence: str) -> bool:
         return bool(self.phrase and sentence != MARK and self.phrase.matches(sentence))
@@ -89,6 +91,20 @@ class Scope:
         own: Words = words(sentence)
         removed = self.said.get(chat or "", ())
         return self.tells(sentence) or any(within(own, words(text)) for text in removed)
+
+    def quote(self, path: str, chat: str | None, quote: str) -> str | None:
+        """What is left of a quote in a file, or None if nothing is."""
+        spans = places(quote, lambda sentence: self.quoted(chat, sentence))
+        left = [self._remnant(path, quote[start:end]) for start, end in spans]
+        if spans and left == [MARK] * len(sentences(quote)):
+            return None
+        for (start, end), text in reversed(list(zip(spans, left, strict=True))):
+            quote = quote[:start] + text + quote[end:]
+        return quote
+
+    def _remnant(self, path: str, sentence: str) -> str:
+        left = remnant(sentence, self.resting.get((path, sentence), ()))
+        return MARK if self.tells(left) else left
 
 
 def of_chat(runtime: Runtime, name: str) -> Scope:
@@ -240,6 +256,7 @@ def _follow(scope: Scope, facts: list[tuple[str, Fact]]) -> dict[str, set[Words]
         if not named(path, statement, bases) and not any(b.core for b in bases & going):
             for basis in bases:
                 scope.staying[basis.chat].add(statement)
+                scope.resting.setdefault((path, basis.sentence), set()).add(statement)
             continue
         scope.sentences[path].add(statement)
         scope.runs.add(run)
