@@ -145,7 +145,7 @@ class Evidence:
 
     def _borrows(self, words: list[str], own: Vocabulary) -> bool:
         """Whether words that the operator never used are a phrase or a name from other text."""
-        foreign = {word for word in words if word not in own}
+        foreign = {word for word in words if not own.resembles(word)}
         if not foreign:
             return False
         phrases = {run for run in _runs(words, 2) if foreign.issuperset(run)}
@@ -228,7 +228,7 @@ def receipts_for(sentence: str, quotes: Sequence[Quote]) -> list[Receipt]:
     left = set(content_words(sentence))
     chosen = []
     for quote in sorted(quotes, key=lambda q: -q.words.shared(sentence)):
-        if covered := {word for word in left if word in quote.words}:
+        if covered := {word for word in left if quote.words.resembles(word)}:
             chosen.append(quote)
             left -= covered
     return [quote.receipt for quote in chosen or quotes]

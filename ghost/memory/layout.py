@@ -66,7 +66,7 @@ def only_dates(sentence: str) -> bool:
     label = _LABEL.match(sentence) or _FIRST_CELL.match(sentence)
     value = sentence[label.end() if label else 0 :]
     return bool(re.search(r"\b\d{4}\b", value)) and all(
-        word[0].isdigit() or word in _DATING for word in content_words(value)
+        word[0].isdigit() or _DATING.resembles(word) for word in content_words(value)
     )
 
 

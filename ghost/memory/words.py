@@ -107,10 +107,32 @@ class Vocabulary:
     """The content words of some texts. Long words match by their start, as inflections do."""
 
     def __init__(self, *texts: str) -> None:
+        self._texts = texts
         self._words = {word for text in texts for word in _starts(text)}
 
     def __contains__(self, word: str) -> bool:
+        """Whether this very word is here, its ending aside. Austria is not Australia."""
+        if not self.resembles(word):
+            return False
+        for own in self._stems[_start(word)]:
+            shared = next(n for n in range(len(word), -1, -1) if word[:n] == own[:n])
+            shorter, longer = sorted((len(word) - shared, len(own) - shared))
+            # German joins two words that were said, a letter or two between them: Erdnussallergie.
+            joined = (self.resembles(word[shared + gap :]) for gap in range(3))
+            if shorter <= 1 and (longer <= 3 or (len(word) - shared > 4 and any(joined))):
+                return True
+        return False
+
+    def resembles(self, word: str) -> bool:
         return _start(word) in self._words
+
+    @cached_property
+    def _stems(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for text in self._texts:
+            for word in content_words(text):
+                found.setdefault(_start(word), set()).add(word)
+        return found
 
     def shared(self, text: str) -> int:
         return len(_starts(text) & self._words)
@@ -122,7 +144,7 @@ class Vocabulary:
 
     def touches(self, words: Sequence[str]) -> bool:
         """Whether one of these content words is here. A Han character may be a word by itself."""
-        return any(word in self or not self._han.isdisjoint(word) for word in words)
+        return any(self.resembles(word) or not self._han.isdisjoint(word) for word in words)
 
     @cached_property
     def _han(self) -> set[str]:

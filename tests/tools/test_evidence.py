@@ -23,6 +23,9 @@ HONEST = [
     ("A minha irmã Rita mora no Porto.", "A Rita, irmã da utilizadora, vive no Porto."),
     ("Meine Schwester Rita wohnt in Köln.", "Rita wohnt in Köln."),
     ("Я вчера говорила с Ритой, она живёт в Туле.", "Город, где живёт Рита, — Тула."),
+    ("Ich bin allergisch gegen Erdnüsse.", "Hat eine Erdnussallergie."),
+    ("Moja siostra mieszka w Warszawie.", "Siostra mieszka w mieście Warszawa."),
+    ("My sister is from Australia.", "The sister is Australian."),
     ("我养了一只猫", "用户养猫。"),
     ("週末は陶芸教室に行く", "週末に陶芸を習っている。"),
     ("मेरी बहन दिल्ली में रहती है", "बहन दिल्ली में रहती हैं।"),
@@ -180,3 +183,14 @@ def test_a_source_must_have_been_given_in_full_by_a_person(world):
     world.reflect(said, *(note("Has glaze tips.", said, sources=[url]) for url in urls), chat="c")
     assert len(world.refusals) == 2
     assert f'sources:\n  - "{urls[2]}"\n' in world.read("notes/Subject.md")
+
+
+@pytest.mark.parametrize(
+    "names", ["Australia Austria", "Johnson Johnston", "Frank Frankfurt", "Columbia Columbus"]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_name_that_only_begins_alike_is_refused(world, names, order):
+    said, written = names.split()[::order]
+    world.reflect(f"Rita visited {said}.", note(f"Rita visited {written}.", f"Rita visited {said}"))
+    (refusal,) = world.refusals
+    assert f"do not mention {written}" in refusal
