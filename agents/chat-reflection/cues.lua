@@ -1,5 +1,6 @@
 -- What a sentence's form gives away. A small model rewords well but labels poorly, so where a cue
 -- is clear it decides, and often saves the call.
+local dates = require("ghost.dates")
 local prose = require("prose")
 local words = require("words")
 
@@ -27,6 +28,10 @@ local habitual = any("always|never|every time|whenever|in general|by default|eve
 local character = any("call you|your name is|your name will|call yourself|your tone|you to be"
   .. "|be more|be less|be a bit|be a little|your personality")
 local addresses = any("you|your|answers|replies|responses|please|por favor|bitte")
+local laughs = any("lol|lmao|rofl")
+local relation = any("sister|brother|mother|mum|mom|father|dad|wife|husband|partner|son|daughter"
+  .. "|friend|boss|manager|colleague|mãe|pai|irmã|irmão|filho|filha|marido|madre|padre|hermana"
+  .. "|hermano|hijo|hija|mutter|vater|schwester|bruder|sohn|tochter|frau|mann|mère|père|fils|fille")
 local FILLERS = any("please|and|also|oh|ok|okay|so|but|btw")
 
 local function opening(text)
@@ -39,6 +44,26 @@ end
 local orders = any("always|never|don t|do not|stop|be|i want|i d|your|call")
 local idiom = any("never mind|never had|never been|never heard|never thought|always been")
 
+--- The name in "my sister Rita".
+function cues.relative(text)
+  local lower, written = words.split(text)
+  for index = 2, #lower do
+    local name = written[index]
+    local follows = relation(lower[index - 1]) and text:find(written[index - 1] .. " " .. name, 1, true)
+    if follows and #name > 1 and words.is_capitalised(name) then return name end
+  end
+end
+
+--- Between people, an exclamation or a word to "you" that names nobody and nothing is cheering on.
+local function is_cheer(sentence)
+  local text = sentence.text
+  local _, english = words.is_foreign(text)
+  local named = text:gsub("[, ]+%u%l+[!.]+$", ""):find(" %u%l") or text:find("%d")
+  return english and (text:find("!$") or personal(text))
+    and not (named or cues.speaker(text) or cues.someone(text))
+    and not dates.find(text, sentence.message.created_at)[1]
+end
+
 --- The kind of a sentence that needs no model, or nil.
 function cues.certain(sentence)
   local text, start = sentence.text, opening(sentence.text)
@@ -47,6 +72,8 @@ function cues.certain(sentence)
     local chatty = personal(text) and not polite(text) or not sentence.message.operator
     return (chatty or select(2, words.shared(text, "")) < 2) and "chat" or "task"
   end
+  if laughs(text) and not decided(text) and #text < 60 then return "chat" end
+  if not sentence.message.operator and is_cheer(sentence) then return "chat" end
   if undecided(text) then return "open" end
   if not sentence.message.operator or idiom(start) then return nil end
   if start:find("^always ") or start:find("^never ") then
@@ -56,7 +83,7 @@ function cues.certain(sentence)
 end
 
 --- The model's label, mended by what the sentence shows.
-function cues.mended(sentence, kind, about)
+function cues.mended(sentence, kind, about, context)
   local text, start = sentence.text, opening(sentence.text)
   local ordering = orders(start) and not start:find("^%a+ be$")
   if sentence.message.operator then
@@ -67,7 +94,17 @@ function cues.mended(sentence, kind, about)
       return "rule"
     end
   end
+  if decided(text) and dates.find(text, sentence.message.created_at)[1] and kind == "chat"
+    and select(2, words.shared(text, "going")) > 2 then
+    return "plan"
+  end
   if kind == "person" and not about then kind = "self" end
+  if kind == "self" then
+    -- What says nothing of its speaker, and answers no question, is not about them.
+    local _, english = words.is_foreign(text)
+    local answers = context and select(2, words.shared(text, "")) > 1
+    if english and not (cues.speaker(text) or answers or text:find(" %u%l")) then return "chat" end
+  end
   if (kind == "self" or kind == "project") and decided(text) then return "plan" end
   return kind
 end

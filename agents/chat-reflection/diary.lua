@@ -9,6 +9,7 @@ local diary = {}
 
 local DIGEST_BYTES = 800
 local LINE_BYTES = 200
+local MAX_QUOTED = 4 -- so few sentences are their own best summary
 local MAX_ITEMS = 12
 local FAITHFUL = 0.66 -- the share of a topic's words that the chat must have
 
@@ -25,10 +26,27 @@ local function digest(sentences)
   end
 end
 
+--- The first sentences as they were said, a line for each turn to speak.
+local function quoted(sentences)
+  local turns = {}
+  for index = 1, math.min(#sentences, MAX_QUOTED) do
+    local sentence, turn = sentences[index], turns[#turns]
+    local text = dates.annotate(sentence.text, sentence.message.created_at)
+    if turn and turn.speaker == sentence.speaker then
+      turn.text = turn.text .. (turn.last.index == sentence.index and " " or " … ") .. text
+      turn.last = sentence
+    else
+      turns[#turns + 1] = { speaker = sentence.speaker, text = text, last = sentence }
+    end
+  end
+  for index, turn in ipairs(turns) do turns[index] = ('%s: "%s"'):format(turn.speaker, turn.text) end
+  return table.concat(turns, "\n")
+end
+
 --- Topics, not a story: asked for a sentence, a small model makes up how things are related.
 local function summary(ctx, sentences)
   local topics = {}
-  if #sentences > 1 then
+  if #sentences > MAX_QUOTED then
     local chat = digest(sentences)
     for _, topic in ipairs(questions.topics(ctx, chat).topics) do
       if words.coverage(topic, chat) >= FAITHFUL and not words.invents(topic, chat) then
@@ -36,7 +54,7 @@ local function summary(ctx, sentences)
       end
     end
   end
-  if #topics == 0 then return facts.quoted(sentences[1]) end
+  if #topics < 2 then return quoted(sentences) end
   local text = "Discussed: " .. table.concat(topics, "; ") .. "."
   return dates.annotate(text, sentences[1].message.created_at)
 end

@@ -9,13 +9,19 @@ local words = require("words")
 local facts = {}
 
 local FAITHFUL = 0.75 -- the share of a rewording's words that its source must have
+local FRAME = " years old named called works" -- words that a rewording may add
 local CONTEXT_BYTES = 200
+-- The model is offered everyday labels, which it tells apart better than the few that matter here.
+local KINDS = {
+  moment = "chat", reaction = "chat", joke = "chat", request = "task",
+  biography = "self", preference = "self", decision = "plan",
+}
 
 --- The earlier words that a sentence may need, if any.
 local function context_of(sentence)
   local text, before = sentence.text, sentence.before
   local leans = cues.someone(text) or cues.something(text) or cues.corrects(text)
-    or words.is_foreign(text) and not cues.speaker(text) and #text < 40
+    or words.is_foreign(text) and #text < 25
   if sentence.asked and (#text < 30 or not cues.speaker(text) and not leans) then
     return sentence.asked
   end
@@ -29,7 +35,7 @@ end
 
 local function is_faithful(text, sentence, context)
   local source = sentence.text .. " " .. (context and context.text or "")
-  return words.coverage(text, source, sentence.speaker) >= FAITHFUL
+  return words.coverage(text, source, sentence.speaker .. FRAME) >= FAITHFUL
     and words.shared(text, sentence.text, sentence.speaker) > 0
     and not words.invents(text, source .. " " .. sentence.speaker, "use")
     and not (words.negation(text) and not words.negation(source))
@@ -114,22 +120,29 @@ function facts.read(ctx, sentence)
       source = source .. " " .. earlier
     end
     answer = questions.sort(ctx, prompt)
-    kind, about = answer.kind, answer.about
+    kind, about = KINDS[answer.kind] or answer.kind, answer.about
     local known = about and words.coverage(about, source, sentence.speaker) == 1
     if not known or words.invents(about, source) then about = nil end
+    about = about or cues.relative(sentence.text)
+    local other = about and words.is_capitalised(about) and not about:find(sentence.speaker, 1, true)
+    if kind == "self" and other and (cues.someone(sentence.text) or cues.relative(sentence.text)) then
+      kind = "person"
+    end
     local subject = context and context.fact
     if subject and not about and cues.someone(sentence.text) and subject.kind == "person"
       and (kind == "self" or kind == "person") then
       kind, about = "person", subject.about
     end
-    kind = cues.mended(sentence, kind, about)
+    kind = cues.mended(sentence, kind, about, context)
   end
   sentence.kind = kind
   if kind == "chat" or kind == "task" or kind == "open" then return end
 
   local function add(text, plain)
     local evidence = { sentence.text }
-    if context and words.shared(plain, source) > words.shared(plain, sentence.text) then
+    -- An identity file rests on the operator's words alone, not on the question that they answer.
+    local quotable = context and not (context == sentence.asked and kind == "self")
+    if quotable and words.shared(plain, source) > words.shared(plain, sentence.text) then
       local quotes = context.of or { context.text }
       table.move(quotes, 1, math.min(#quotes, 3), 2, evidence)
     end

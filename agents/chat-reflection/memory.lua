@@ -2,7 +2,7 @@
 local cues = require("cues")
 local facts = require("facts")
 local prose = require("prose")
-local questions = require("questions")
+local revision = require("revision")
 local words = require("words")
 
 local memory = {}
@@ -17,15 +17,6 @@ local TAGS = {
   friends = words.any("friend|neighbour|neighbor|flatmate|roommate"),
   pets = words.any("dog|cat|puppy|kitten|horse|parrot|rabbit"),
   health = words.any("allergic|allergy|doctor|dentist|surgery|diabetic|diabetes|asthma"),
-}
--- Statements that share no word may still be about the same thing.
-local THEMES = {
-  words.any("live|lives|living|moved|based|relocated|mora|moro|mudei|mudou|vive|vivo|mudé|mudó"
-    .. "|wohnt|wohne|umgezogen|gezogen|habite|déménagé"),
-  words.any("work|works|working|job|joined|quit|employed|retired|trabalha|trabaja|arbeitet"),
-  words.any("vegetarian|vegan|pescatarian|meat|fish"),
-  words.any("metric|imperial|units|celsius|fahrenheit"),
-  words.any("name|called|call"),
 }
 
 local function unlinked(text)
@@ -102,7 +93,8 @@ function Memory:place_of(fact)
   if about and key(about) == key(sentence.speaker) then about = nil end
   if not sentence.message.operator then
     -- A guest's "sister" or "studio" is not the operator's, so only a name gets a note of its own.
-    local named = about and words.is_capitalised(about) and (kind == "person" or kind == "project")
+    local named = about and not own and words.is_capitalised(about)
+      and (kind == "person" or kind == "project")
     if named then return self:note(about, ARCHETYPES[kind]) end
     return sentence.message.name and self:note(sentence.speaker, "person")
   end
@@ -128,17 +120,13 @@ function Memory:rivals(fact, home)
     end
   end
   for _, place in ipairs(places) do
-    local aside = self.names .. " " .. (home.archetype == "person" and home.title or "") .. " always never"
+    local aside = self.names .. " " .. (home.archetype == "person" and home.title or "")
     -- What is said of one person changes nothing about another.
     local other = place ~= home and (place.archetype == "person" or home.archetype == "person")
     for _, old in ipairs(other and {} or place.known) do
-      local shared, total = words.shared(old.text, fact.text .. " " .. sentence.text, aside)
-      local score = shared / math.max(total, 1)
-      for _, theme in ipairs(place == home and THEMES or {}) do
-        if theme(old.text) and theme(fact.text) then score = score + 0.5 end
-      end
+      local score = revision.closeness(old.text, fact, aside)
       if corrects and old.sentence and old.sentence == sentence.before then score = score + 0.3 end
-      local needed = corrects and place == home and 0.15 or 0.4
+      local needed = corrects and place == home and 0.2 or 0.5
       if score >= needed and old.sentence ~= sentence and not old.gone then
         found[#found + 1] = { old = old, place = place, score = score + #found * 1e-6 }
       end
@@ -148,35 +136,17 @@ function Memory:rivals(fact, home)
   return table.move(found, 1, MAX_COMPARISONS, 1, {})
 end
 
---- Whether `old` has a clause that `fact` does not touch, which replacing it would lose.
-local function says_more(old, fact, names)
-  if not (old:find(" and ") or old:find(";")) then return false end
-  for clause in old:gsub(" and ", ";"):gmatch("[^;]+") do
-    local shared, total = words.shared(clause, fact.text .. " " .. fact.sentence.text, names)
-    local themed = false
-    for _, theme in ipairs(THEMES) do themed = themed or theme(clause) and theme(fact.text) end
-    if shared == 0 and total > 0 and not themed then return true end
-  end
-  return false
-end
-
 --- Takes in a fact, unless it is known. Nothing is written until `save`.
 function Memory:add(fact)
   local place = self:place_of(fact)
   if not place then return end
   for _, rival in ipairs(self:rivals(fact, place)) do
     local old = rival.old
-    local within = words.coverage(fact.text, old.text, self.names) == 1
-      and not words.negation(fact.text) == not words.negation(old.text)
-    local same = within and words.coverage(old.text, fact.text, self.names) == 1
-      and not cues.corrects(fact.sentence.text)
-    local prompt = ("Old: %s\nNew: %s"):format(old.text, fact.text)
-    local verdict = (same or key(old.text) == key(fact.text)) and "repeats"
-      or questions.compare(self.ctx, prompt).new
-    if verdict == "repeats" and within then
+    local verdict = revision.verdict(self.ctx, old.text, fact, self.names)
+    if verdict == "repeats" then
       fact.gone = true
       return
-    elseif verdict == "changes" and not says_more(old.text, fact, self.names) then
+    elseif verdict == "changes" then
       old.gone, fact.replaces = true, old.stored or old.replaces
       if fact.replaces then place = rival.place end
       break

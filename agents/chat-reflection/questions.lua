@@ -20,49 +20,46 @@ local function object(required, properties)
 end
 
 questions.sort = question(
-  [[Label the last line of a chat, and restate its lasting facts in its own words and language.
-chat: small talk, mood, praise, joke, sarcasm, daydream
-task: question or one-off request
-self: the speaker's life, work or tastes
-person: another person or a pet
-project: a named project or firm
-plan: firm decision or appointment
-open: not decided yet
-rule: how the assistant must always work
-persona: the assistant's name or tone]],
+  "Label the last line of a chat. Only if it will still matter in a month, restate its facts in "
+    .. "its own words and language.",
   {
     "Omar: I teach chemistry in Leeds and the printer just jammed again.",
-    '{"kind":"self","facts":["Omar teaches chemistry in Leeds."]}',
-    "Mei: Ugh, so sleepy, I had toast and watched the rain.",
-    '{"kind":"chat"}',
+    '{"kind":"biography","facts":["Omar teaches chemistry in Leeds."]}',
+    "Mei: I'm eating toast and watching the rain.",
+    '{"kind":"moment"}',
     "User: make the header blue and remove the old import",
-    '{"kind":"task"}',
+    '{"kind":"request"}',
     "(Mei: My uncle Bo is visiting.)\nMei: He can't climb stairs.",
     '{"kind":"person","about":"Bo","facts":["Mei\'s uncle Bo can\'t climb stairs."]}',
-    "User: Never send me tables.",
-    '{"kind":"rule","facts":["Never send tables."]}',
-    "Omar: Sure, and I'm the king of Mars, I own a million yachts.",
-    '{"kind":"chat"}',
+    "Luz: That's so inspiring, I'm excited for you!",
+    '{"kind":"reaction"}',
+    "User: Keep your answers short.",
+    '{"kind":"rule"}',
+    "Omar: My toaster is plotting against me.",
+    '{"kind":"joke"}',
     "Luz: Soy zurda y no como cerdo.",
-    '{"kind":"self","facts":["Luz es zurda.","Luz no come cerdo."]}',
+    '{"kind":"biography","facts":["Luz es zurda.","Luz no come cerdo."]}',
     "Mei: We chose oak for the stairs, fitting is tomorrow.",
-    '{"kind":"plan","about":"stairs","facts":["Mei chose oak for the stairs, fitting is tomorrow."]}',
+    '{"kind":"decision","about":"stairs","facts":["Mei chose oak for the stairs, fitting is tomorrow."]}',
     "User: What's a good gift, since I hate shopping?",
-    '{"kind":"self","facts":["User hates shopping."]}',
+    '{"kind":"preference","facts":["User hates shopping."]}',
     "Omar: Our app Fern runs on Django.",
     '{"kind":"project","about":"Fern","facts":["Omar\'s app Fern runs on Django."]}',
-    "Luz: You've got this, keep going, it will be so worth it!",
-    '{"kind":"chat"}',
+    "Mei: Busy day, I feel worn out.",
+    '{"kind":"moment"}',
   },
   object({ "kind" }, {
     kind = {
       type = "string",
-      enum = { "chat", "task", "self", "person", "project", "plan", "open", "rule", "persona" },
+      enum = {
+        "moment", "reaction", "joke", "request", "biography", "preference", "person", "project",
+        "decision", "rule",
+      },
     },
     about = { type = "string", maxLength = 60 },
-    facts = { type = "array", items = { type = "string", maxLength = 400 }, maxItems = 3 },
+    facts = { type = "array", items = { type = "string", maxLength = 400 }, maxItems = 6 },
   }),
-  600
+  800
 )
 
 questions.compare = question(
@@ -92,7 +89,7 @@ questions.topics = question(
     '{"topics":["tijeras para zurda"]}',
   },
   object({ "topics" }, {
-    topics = { type = "array", items = { type = "string", maxLength = 80 }, maxItems = 4 },
+    topics = { type = "array", items = { type = "string", maxLength = 80 }, maxItems = 6 },
   }),
   400
 )

@@ -26,6 +26,10 @@ _WEEKDAY = re.compile(rf"\b(?:{_DAYS})s?\b", re.IGNORECASE)
 _TIME_CUE = re.compile(
     rf"\b(?:today|tonight|tomorrow|yesterday|ago|next|last|since|fortnight|{_DAYS}|{_MONTH}|"
     r"(?:day|week|weekend|month|year|night)s?|spring|summer|autumn|fall|winter|christmas|easter|"
+    # Short words such as "a" and "in" can make these languages pass for English.
+    r"hoje|ontem|anteontem|amanhã|passad[oa]|pasad[oa]|próxim[oa]|hoy|ayer|anoche|mañana|"
+    r"heute|(?:vor)?gestern|(?:über)?morgen|(?:nächst|letzt)e[ns]?|demain|"
+    r"this (?:morning|afternoon|evening)|"
     r"mon|tues?|wed|thu|thurs|fri|\d+(?:st|nd|rd|th)|\d+[/.-]\d+)\b",
     re.IGNORECASE,
 )
@@ -58,7 +62,7 @@ def invented(sentence: str, said: str, times: Iterable[datetime], common: Vocabu
     known = Vocabulary(said)
     stated = numbers(said) | {word for word in content_words(said) if word.isdigit()}
     stated |= {f"{number}000" for number in re.findall(r"(\d+) ?k\b", said, re.IGNORECASE)}
-    # Time words are known for English only, so text in another language may always hold one.
+    # Few time words are known beyond English, so text in another language may always hold one.
     words = tokens(said)
     relative = bool(_TIME_CUE.search(said)) or sum(w in ENGLISH for w in words) * 5 < len(words)
 

@@ -9,6 +9,8 @@ from harness import T0, text_of
 from ghost.base.errors import ProviderError
 from ghost.runs.calls import request_tokens
 
+CHORES = "Sort the list. Print the list. Fold the list. Post the list."
+
 
 def model(answers=(), *, verdict="adds", topics=()):
     """`answers` maps words of a sentence to (kind, about, fact, ...). The rest is chatter."""
@@ -21,7 +23,7 @@ def model(answers=(), *, verdict="adds", topics=()):
         for words, (kind, about, *facts) in dict(answers).items():
             if words in sentence:
                 return json.dumps({"kind": kind, "about": about, "facts": facts})
-        return '{"kind":"chat"}'
+        return '{"kind":"moment"}'
 
     return play
 
@@ -54,8 +56,8 @@ def test_each_kind_of_fact_goes_to_its_place(small):
         "Please always use metric units. Your name is Clay. My sister Rita is allergic to nuts.",
         "I haven't decided on a glaze. Which clay shrinks least?",
         answers={
-            "studio": ("self", "", "Ines runs a studio in Porto."),
-            "tiles": ("plan", "test tiles", "Ines will fire test tiles next Friday."),
+            "studio": ("biography", "", "Ines runs a studio in Porto."),
+            "tiles": ("decision", "test tiles", "Ines will fire test tiles next Friday."),
             "Rita": ("person", "Rita", "Ines's sister Rita is allergic to nuts."),
         },
         topics=["studio in Porto", "test tiles"],
@@ -100,7 +102,10 @@ def test_greetings_cost_nothing_and_chatter_writes_nothing(small):
     ],
 )
 def test_jokes_what_ifs_and_pasted_text_are_not_memory(small, text):
-    answers = {"pilot": ("self", "", "Ines is a pilot."), "bees": ("self", "", "Ines keeps bees.")}
+    answers = {
+        "pilot": ("biography", "", "Ines is a pilot."),
+        "bees": ("biography", "", "Ines keeps bees."),
+    }
     reflect(small, f"{text}\nBy the way, I keep bees.", answers=answers)
     assert entries(small, "OPERATOR.md") == ["Ines keeps bees."]
     assert not [path for path, content in small.files().items() if b"pilot" in content]
@@ -118,16 +123,19 @@ def test_jokes_what_ifs_and_pasted_text_are_not_memory(small, text):
     ],
 )
 def test_an_unfaithful_rewording_gives_way_to_the_speakers_words(small, said, reworded):
-    reflect(small, said, answers={said: ("self", "", reworded)})
+    reflect(small, said, answers={said: ("biography", "", reworded)})
     assert entries(small, "OPERATOR.md") == [f'Ines: "{said}"']
 
 
 def test_the_diary_holds_no_invented_name_or_number(small):
-    topics = ["kiln repair", "kiln repair Tomas", "kiln repair cost 400", "holiday plans"]
+    topics = ["kiln repair", "cost", "kiln repair Tomas", "kiln repair cost 400", "holiday plans"]
     reflect(
-        small, "Price a kiln repair. List the cost.", answers={" ": ("task", "")}, topics=topics
+        small,
+        "Price a kiln repair. List the cost. " + CHORES,
+        answers={" ": ("request", "")},
+        topics=topics,
     )
-    assert small.read("diary/2026-03-10.md").endswith("\nDiscussed: kiln repair.\n")
+    assert small.read("diary/2026-03-10.md").endswith("\nDiscussed: kiln repair; cost.\n")
     assert entries(small, "OPERATOR.md") == []
 
 
@@ -137,8 +145,8 @@ def test_several_humans_get_a_note_each_and_no_identity_entry(small):
         ("Ana", "I teach Ben the drums. Always use metric units."),
         ("Ben", "I bake bread."),
         answers={
-            "drums": ("self", "", "Ana teaches Ben the drums."),
-            "bread": ("self", "", "Ben bakes bread."),
+            "drums": ("biography", "", "Ana teaches Ben the drums."),
+            "bread": ("biography", "", "Ben bakes bread."),
         },
     )
     assert entries(small, "notes/Ana.md") == ["Ana teaches [[Ben]] the drums."]
@@ -169,8 +177,8 @@ def test_a_correction_within_a_chat_leaves_no_trace_of_the_slip(small):
 
 
 HOMES = {
-    "Haifa": ("self", "", "Ines lives in Haifa and works as a vet."),
-    "Lyon": ("self", "", "Ines moved to Lyon."),
+    "Haifa": ("biography", "", "Ines lives in Haifa and works as a vet."),
+    "Lyon": ("biography", "", "Ines moved to Lyon."),
 }
 
 
@@ -205,8 +213,8 @@ def test_an_older_chat_read_later_is_refused_and_the_run_goes_on(small):
 @pytest.mark.parametrize("question", ["kind", "topics"])
 def test_an_unusable_reply_fails_the_run_and_loses_nothing(small, reply, question):
     before = small.files()
-    good = model({"bees": ("self", "", "Ines keeps bees."), "hive": ("task", "")})
-    small.say("I keep bees. Price a hive.", name="Ines")
+    good = model({"bees": ("biography", "", "Ines keeps bees."), " the ": ("request", "")})
+    small.say("I keep bees. " + CHORES, name="Ines")
     small.play = lambda request: reply if question in request.schema["required"] else good(request)
     (run,) = small.tick()
     assert run.status != "done" and run.error and small.files() == before
