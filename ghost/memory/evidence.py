@@ -80,6 +80,7 @@ class Evidence:
         self._sources: dict[tuple[str | None, ...], Source] = {}
         self._operator = operator
         self._shown: list[str] = []
+        self._refused: list[str] = []
 
     def add(self, source: Source) -> None:
         self._sources.setdefault((source.chat, source.message, source.url, source.text), source)
@@ -87,6 +88,20 @@ class Evidence:
     def show(self, text: str) -> None:
         """What a tool showed the model is no evidence, and no standing order may copy it."""
         self._shown.append(text)
+
+    def refuse(self, text: str) -> None:
+        """Note a statement that was not saved, so that it does not get in by another door."""
+        self._refused += [s for s in sentences(text) if not is_layout(s)]
+
+    def made_up(self, text: str) -> set[str]:
+        """The sentences that repeat a refused statement, of which no source has a single word."""
+        if not self._refused:
+            return set()
+        speakers, said = Vocabulary(self.speakers), Vocabulary(*(s.text for s in self.sources))
+        claims = [[w for w in content_words(s) if w not in speakers] for s in set(self._refused)]
+        claims = [words for words in claims if words and not said.touches(words)]
+        found = {sentence: Vocabulary(sentence) for sentence in sentences(text)}
+        return {s for s, own in found.items() if any(all(map(own.resembles, c)) for c in claims)}
 
     @property
     def sources(self) -> list[Source]:

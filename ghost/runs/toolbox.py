@@ -20,6 +20,7 @@ from ghost.tools.builtin import BUILTIN
 from ghost.tools.tool import Scope, Tool
 
 LOGGED_TOKENS = 2000
+_STATEMENT = {"note_write": "body", "identity_update": "text"}
 
 
 class Finished(Exception):
@@ -82,6 +83,8 @@ class Toolbox:
             tool = self.tools[name]
             result = mask(tool.call(self._scope, conformed(arguments, tool.parameters)))
         except Refusal as refusal:
+            if name in _STATEMENT and isinstance(arguments, dict):
+                self._scope.evidence.refuse(str(arguments.get(_STATEMENT[name], "")))
             self._log("tool", entry | {"refusal": clip(str(refusal), LOGGED_TOKENS)})
             raise
         finally:

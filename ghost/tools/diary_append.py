@@ -6,6 +6,7 @@ from typing import Any
 from ghost.base.errors import Refusal
 from ghost.memory import diary
 from ghost.memory.ledger import Fact
+from ghost.memory.words import without_all
 from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
 
 MAX_CHARACTERS = 20_000
@@ -17,7 +18,14 @@ def _append(scope: Scope, args: dict[str, Any]) -> str:
     if not summary.strip() or _JSON.match(summary):
         raise Refusal("`summary` must be a sentence or two of prose.")
     occasion = scope.occasion()
-    lists = args.get("decisions", []), args.get("open_questions", [])
+    lists = [args.get("decisions", []), args.get("open_questions", [])]
+    made_up = scope.evidence.made_up("\n".join([summary, *lists[0], *lists[1]]))
+    left_out = f" Left out, as nobody said it: {' '.join(sorted(made_up))}" if made_up else ""
+    if made_up:
+        summary = without_all(summary, made_up)
+        lists = [[kept for s in items if (kept := without_all(s, made_up))] for items in lists]
+        if not summary.strip():
+            raise Refusal(f"Sum up only what was said.{left_out}")
     entry = diary.entry(occasion.time, occasion.title, summary, *lists)
     if len(entry) > MAX_CHARACTERS:
         raise Refusal(f"A diary entry may have {MAX_CHARACTERS:,} characters.")
@@ -27,7 +35,7 @@ def _append(scope: Scope, args: dict[str, Any]) -> str:
         return f"{fact.path} has this entry already."
     scope.changes.append(fact.path, entry, header=diary.header(day))
     scope.changes.facts.append(fact)
-    return f"Added to {fact.path}."
+    return f"Added to {fact.path}.{left_out}"
 
 
 DIARY_APPEND = Tool(

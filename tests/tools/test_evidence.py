@@ -194,3 +194,13 @@ def test_a_name_that_only_begins_alike_is_refused(world, names, order):
     world.reflect(f"Rita visited {said}.", note(f"Rita visited {written}.", f"Rita visited {said}"))
     (refusal,) = world.refusals
     assert f"do not mention {written}" in refusal
+
+
+@pytest.mark.parametrize("claim", [note("Ines is a pilot.", "thanks"), rule("A pilot.", "I fly")])
+def test_a_made_up_claim_does_not_get_in_through_the_diary(world, claim):
+    world.say("thanks, the kiln works", name="Ines")
+    entry = diary("The kiln works. Ines said she is a pilot.", decisions=["Ines stays a pilot"])
+    world.play = once(claim, note("The kiln works.", "a wrong quote"), entry)
+    (run,) = world.tick()
+    assert run.files == ["diary/2026-03-10.md"]
+    assert world.read(run.files[0]).endswith("\n\nThe kiln works.\n")
