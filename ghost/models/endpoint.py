@@ -242,6 +242,10 @@ class Endpoint:
                 f"{self.subject} found the request too long {why}. "
                 f"Set {table}.context_window to the server's real window.",
             )
+        if status in (405, 501):  # a server that takes only POST has no list of models
+            return NotFound(
+                f"{self.subject} does not take this request {why}. Check {table}.base_url."
+            )
         if status in (408, 409, 429) or status >= 500:
             state = "is limiting requests" if status == 429 else "is not working now"
             return Passing(

@@ -250,3 +250,11 @@ def test_check_spends_nothing(models, provider):
         with pytest.raises(ProviderError, match=r"models\.main\.model"):
             models(server.config(model="scriptd")).check("main")
     assert not server.bodies
+
+
+@both
+@pytest.mark.parametrize("status", [404, 405, 501])
+def test_a_server_that_only_answers_chats_passes_the_check(models, provider, status):
+    with WireServer(provider, []) as server:
+        server._respond = lambda received: (status, {}, "Unsupported method")
+        assert "unchecked" in models(server.config()).check("main")
