@@ -171,6 +171,8 @@ class Ghost:
         confirm: Confirm | None = None,
     ) -> Run:
         """Run one agent and its children. A failure is in the run's `status` and `error`."""
+        if isinstance(args, str):
+            raise InputError('An agent takes its arguments as a dict, such as {"prompt": "..."}.')
         control = self._control(now, confirm)
         first, *others = self._perform(
             lambda runtime: scheduler.request(runtime, agent, dict(args or {}), chat, control),
@@ -199,8 +201,10 @@ class Ghost:
     def _control(self, now: datetime | None = None, confirm: Confirm | None = None) -> Control:
         if now is None:
             return Control(stop=self._stop, confirm=confirm)
-        if now.tzinfo is None:
-            raise InputError("`now` must carry a time zone, such as datetime.now(UTC).")
+        if not isinstance(now, datetime) or now.tzinfo is None:
+            raise InputError(
+                "`now` must be a datetime with a time zone, such as datetime.now(UTC)."
+            )
         return Control(lambda: now, self._stop, confirm)
 
     def _perform(self, work: Callable[[Runtime], list[Run]], dry_run: bool) -> list[Run]:

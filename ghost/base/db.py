@@ -21,6 +21,7 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[str]) -> None:
         self.path = path
         self._lock = threading.RLock()
+        self._closed = False
         with self._translated():
             try:
                 if not path.exists():
@@ -65,6 +66,10 @@ class Database:
             with self._lock:
                 yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            if self._closed:
+                raise StorageError(
+                    "This Ghost is closed. Use it inside its `with` block, or open a new one."
+                ) from None
             raise  # a bug in Ghost, not a state of the disk
         except sqlite3.DatabaseError as error:
             raise StorageError(f"{self.path}: {error}. Run `ghost doctor`.") from error
@@ -73,7 +78,9 @@ class Database:
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """All or nothing; an inner one joins the outer. `durable` also outlasts a power cut."""
         with self._lock:
-            if self._connection.in_transaction:
+            with self._translated():
+                inner = self._connection.in_transaction
+            if inner:
                 yield
                 return
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -116,6 +123,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._connection.close()
 
 

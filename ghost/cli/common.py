@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import os
 import sys
@@ -58,6 +59,11 @@ def command(
             except GhostError as error:
                 warn(f"Error: {error}")
                 code = 1
+            except OSError as error:  # with no file named, it is the output that has no room
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                warn(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+                os._exit(1)  # an ordinary exit would try to flush it again
             except KeyboardInterrupt:
                 warn("Interrupted. Nothing is lost: unfinished work stays queued.")
                 sys.stdout.flush()

@@ -63,17 +63,25 @@ def reflect(
     if since and not (imported or paths):
         raise click.UsageError("--since goes with --imported or a file.")
     with open_ghost() as ghost:
+        try:
+            start = parse_time(since, ghost.config.zone)
+        except InputError as error:
+            raise click.BadParameter(str(error), param_hint="--since") from error
         ghost.subscribe(show_progress)
         runs = ghost.reflect(
             paths,
             imported=imported,
-            since=parse_time(since, ghost.config.zone),
+            since=start,
             dry_run=dry_run,
             confirm=confirm_overspend,
         )
         code = print_outcomes(ghost, runs, as_json=as_json)
         if not runs:
             warn("Nothing new to reflect on.")
+            for run in ghost.status().runs:
+                if run.chat and run.status in ("failed", "held"):
+                    verb = "retry" if run.status == "failed" else "approve"
+                    warn(f"Chat {run.chat} has a {run.status} run: `ghost {verb} {run.id}`.")
         elif not as_json and not dry_run and any(run.files for run in runs):
             say(f"\nThe files are in {ghost.workspace}")
     return code

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from command import ghost, ghost_json
 from harness import T0, call, diary, once
 
@@ -102,3 +103,34 @@ def test_importing_the_package_and_the_command_loads_no_library_but_click():
     code = "import sys, ghost, ghost.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "lupa", "sqlite3", "networkx", "rich", "jsonschema"} & set(loaded)
+
+
+def test_reflect_names_a_failed_run_that_holds_a_chat_back(server):
+    server.play = lambda request: "Hello."
+    for _ in range(3):
+        (run,) = ghost_json("reflect", KILN, code=1)
+    assert f"ghost retry {run['id']}" in ghost("reflect", KILN).stderr
+
+
+def test_a_bad_date_is_a_wrong_call(server):
+    assert "--since" in ghost("reflect", "--imported", "--since", "junk", code=2).stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_gets_one_line(server):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "ghost", "status"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
+
+
+def test_a_host_program_is_told_what_it_did_wrong(world):
+    with pytest.raises(package.GhostError, match="must be a datetime"):
+        world.ghost.tick(now="2026-03-10")
+    with pytest.raises(package.GhostError, match="as a dict"):
+        world.ghost.run("chat-reflection", "hello")
+    world.ghost.close()
+    for use in (lambda: world.say("Hello"), world.ghost.runs):
+        with pytest.raises(package.GhostError, match="closed"):
+            use()
