@@ -123,10 +123,13 @@ class Web:
             return []
         self.pages.fetch_supplied(self._job.calls.check)
         found = []
+        every = {
+            url for part in findings.prose.values() for p in part for url in findings.urls_of(p)
+        }
+        unread = set(self.pages.unread(list(every)))
         for part, paragraphs in findings.prose.items():
             for paragraph in paragraphs:
                 cited = findings.urls_of(paragraph)
-                unread = self.pages.unread(cited)
                 urls = [url for url in cited if url not in unread and find_urls(url)]
                 for text in prose.passages(paragraph):
                     if len(text) <= MAX_QUOTE_CHARACTERS:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_PAGES = 300
 MAX_CHARACTERS = 24 * 2**20
 PARALLEL_FETCHES = 8
+PIECE_PARAGRAPHS = 60
 SUPPLIED_SECONDS = 300  # for all the sources of findings, so that slow sites cannot fail a run
 _FULL = f"A run may hold {MAX_PAGES} pages, with {MAX_CHARACTERS:,} characters in all."
 
@@ -75,8 +76,17 @@ class RunPages:
 
     def take(self, findings: Findings) -> None:
         self.findings = findings
-        prose = "\n".join(p.text for found in findings.prose.values() for p in found)
-        self.evidence.add(Source(f"{prose}\n\n{findings.text}", "findings", self.now()))
+        lines = [paragraph.text for found in findings.prose.values() for paragraph in found]
+        texts = ["\n".join([*lines, "", findings.text])]
+        if len(lines) > PIECE_PARAGRAPHS:
+            # Each check reads all of a quote's source, so a long report is found in pieces first.
+            starts = range(0, len(lines), PIECE_PARAGRAPHS)
+            texts[:0] = (
+                "\n".join([findings.title, *lines[n : n + PIECE_PARAGRAPHS]]) for n in starts
+            )
+        now = self.now()
+        for text in texts:
+            self.evidence.add(Source(text, "findings", now))
 
     def cached(self, url: str) -> StoredPage | None:
         return self._by_url.get(key(url)) or self._by_url.get(self.cache.redirected(mask(url)))
@@ -175,13 +185,14 @@ class RunPages:
 
     def unread(self, urls: Sequence[str]) -> list[str]:
         """Those that only a model's findings or a page's links name: nobody opened or gave them."""
-        if not (urls and (self.findings or self.held)):
+        urls = [url for url in urls if not self.find(url)] if self.findings or self.held else []
+        if not urls:
             return []
         sources = self.evidence.sources
         given = _addresses(s.text for s in sources if s.role in ("user", "tool")) | self.given()
         named = _addresses(s.text for s in sources if s.role in ("page", "findings"))
         named |= {key(s.url): s.url for s in self.findings.sources} if self.findings else {}
-        return [u for u in urls if key(u) in named and key(u) not in given and not self.find(u)]
+        return [u for u in urls if key(u) in named and key(u) not in given]
 
     def invented(self, urls: Sequence[str]) -> list[str]:
         """Those that a model's findings alone name."""
