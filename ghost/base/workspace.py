@@ -17,6 +17,13 @@ _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 
+def may_lead_out(path: str, target: Path) -> bool:
+    """Whether a link at `path` is followed out of the workspace: to a vault, or to dotfiles."""
+    if path in IDENTITY_FILES:
+        return target.suffix.lower() == ".md"
+    return path in ("diary", "notes", "references")
+
+
 @dataclass(frozen=True)
 class Workspace:
     root: Path  # absolute, with links resolved

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ghost.base.text import MAX_FILE_BYTES
+from ghost.base.workspace import IDENTITY_FILES, may_lead_out
 from ghost.search import links
 from ghost.search.documents import UNSEARCHED_FOLDERS, kind_of, read_note
 from ghost.search.store import Store
@@ -48,10 +49,15 @@ def scan(root: Path) -> tuple[dict[str, str], dict[str, str]]:
                     continue
                 path.encode()
                 if entry.is_symlink():
-                    # What a link inside the workspace leads to is searched under its own name.
-                    if not Path(os.path.realpath(entry)).is_relative_to(root):
+                    target = Path(os.path.realpath(entry))
+                    if target.is_relative_to(root):
+                        continue  # it is searched under its own name
+                    if not may_lead_out(path, target):
                         skipped[path] = "a link that leaves the workspace is not searched."
-                elif is_folder:
+                        continue
+                if is_folder and entry.name == root.name and root.samefile(entry.path):
+                    continue  # the workspace lies in the vault that it links to
+                if is_folder:
                     folders.append(f"{path}/")
                 elif entry.is_file():
                     stamps[path] = stamp(entry.stat())
@@ -82,21 +88,25 @@ def update(store: Store, root: Path, paths: Iterable[str], *, gone: Iterable[str
             for _ in range(BATCH_FILES):
                 if waiting and size < BATCH_BYTES:
                     path = waiting.pop()
-                    found = None if path in dropped else _read(root / path)
+                    found = None if path in dropped else _read(root, path)
                     _update_file(store, path, found)
                     size += len(found[0]) if found else 0
 
 
-def _read(file: Path) -> tuple[bytes, str, str | None] | None:
+def status_of(root: Path, path: str) -> os.stat_result:
+    return (root / path).stat(follow_symlinks=path in IDENTITY_FILES)
+
+
+def _read(root: Path, path: str) -> tuple[bytes, str, str | None] | None:
     """A file's bytes, stamp and problem; None if it is not there."""
     seen = ""
     try:
-        status = file.lstat()
+        status = status_of(root, path)
         if not stat.S_ISREG(status.st_mode):
             return None
         if abs(time.time() - status.st_ctime) >= SETTLE_SECONDS:
             seen = stamp(status)
-        with file.open("rb") as stream:
+        with (root / path).open("rb") as stream:
             data = stream.read(min(status.st_size, MAX_FILE_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         return None

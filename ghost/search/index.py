@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import threading
 import time
@@ -254,7 +253,7 @@ class Index:
     def _compare(self, source: sqlite3.Row) -> tuple[bool, bool]:
         """Whether an indexed file exists, and whether it looks unchanged."""
         try:
-            status = os.lstat(self._root / source["path"])
+            status = files.status_of(self._root, source["path"])
         except OSError:
             return False, False
         return True, source["stamp"] in ("", files.stamp(status))

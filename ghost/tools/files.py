@@ -9,7 +9,7 @@ from typing import Any
 from ghost.base.errors import InputError, Refusal
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
-from ghost.base.workspace import BUNDLED, IDENTITY_FILES
+from ghost.base.workspace import BUNDLED, FOLDERS, IDENTITY_FILES, may_lead_out
 from ghost.memory.merge import plain
 from ghost.tools.tool import TEXT, Scope, Tool, schema
 
@@ -30,18 +30,29 @@ def _within(path: Path, place: Path) -> bool:
     return Path(str(path).casefold()).is_relative_to(str(place.resolve()).casefold())
 
 
+def _named(root: Path, real: Path) -> Path:
+    """A file's path in the workspace. Raises ValueError if it has none."""
+    if not real.is_relative_to(root) and real.suffix.lower() == ".md":
+        for name in (*IDENTITY_FILES, *FOLDERS):
+            target = (root / name).resolve()
+            if real.is_relative_to(target) and may_lead_out(name, target):
+                return name / real.relative_to(target)
+    return real.relative_to(root)
+
+
 def _locate(scope: Scope, given: str) -> str:
     """The path within the workspace, with links followed."""
     root = scope.workspace.root
     try:
         # The shell shows the workspace under this name.
         local = given if Path(given).is_relative_to(root) else given.removeprefix("/workspace/")
-        relative = (root / local).resolve().relative_to(root)
+        real = (root / local).resolve()
+        relative = _named(root, real)
     except (ValueError, OSError, RuntimeError):
         raise Refusal(f"{given!r} is outside the workspace.") from None
     hidden = any(part.startswith(".") and part != ".web-cache" for part in relative.parts)
     private = [scope.workspace.state, *filter(None, [scope.config.path])]
-    if hidden or any(_within(root / relative, place) for place in private):
+    if hidden or any(_within(real, place) for place in private):
         raise Refusal(f"{given} is closed to tools, like .state, the config and all hidden files.")
     if any(len(part.encode()) > 255 for part in relative.parts):
         raise Refusal("That file name is too long.")
@@ -52,7 +63,7 @@ def _writable(scope: Scope, given: str) -> str:
     path = _locate(scope, given)
     root = scope.workspace.root
     for place, advice in _OWNERS.items():
-        if _within(root / path, root / place):
+        if _within((root / path).resolve(), root / place):
             raise Refusal(f"The file tools cannot write {place}. {advice}")
     for other in scope.changes.changes:
         if other != path and (_within(root / path, root / other) or other.startswith(f"{path}/")):
