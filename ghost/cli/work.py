@@ -80,8 +80,7 @@ def reflect(
             warn("Nothing new to reflect on.")
             for run in ghost.status().runs:
                 if run.chat and run.status in ("failed", "held"):
-                    verb = "retry" if run.status == "failed" else "approve"
-                    warn(f"Chat {run.chat} has a {run.status} run: `ghost {verb} {run.id}`.")
+                    warn(f"Chat {run.chat} has a {run.status} run. {run.next_step}")
         elif not as_json and not dry_run and any(run.files for run in runs):
             say(f"\nThe files are in {ghost.workspace}")
     return code
