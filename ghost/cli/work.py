@@ -81,7 +81,7 @@ def reflect(
             for run in ghost.status().runs:
                 if run.chat and run.status in ("failed", "held"):
                     warn(f"Chat {run.chat} has a {run.status} run. {run.next_step}")
-        elif not as_json and not dry_run and any(run.files for run in runs):
+        elif not as_json and not dry_run and any(r.files and r.status == "done" for r in runs):
             say(f"\nThe files are in {ghost.workspace}")
     return code
 

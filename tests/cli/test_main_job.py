@@ -134,3 +134,11 @@ def test_a_host_program_is_told_what_it_did_wrong(world):
     for use in (lambda: world.say("Hello"), world.ghost.runs):
         with pytest.raises(package.GhostError, match="closed"):
             use()
+
+
+def test_held_changes_are_not_said_to_be_on_disk(server, tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text(config.read_text() + "\n[review]\nall = true\n")
+    output = ghost("reflect", KILN).stdout
+    assert "Held for review" in output
+    assert "The files are in" not in output
