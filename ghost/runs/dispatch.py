@@ -19,6 +19,7 @@ from ghost.runs.runtime import Runtime
 POLL_SECONDS = 0.1
 MAX_OUTAGES = 8  # provider faults in a row, after which an agent rests until the next pass
 CONFLICTS_BEFORE_ALONE = 2
+TOKENS_A_RUN = 20_000  # what a reflection of a few calls may take
 
 
 @dataclass
@@ -87,10 +88,15 @@ class Pass:
         return True
 
     def _has_slot(self) -> bool:
+        model, limits = self._runtime.models.get(), self._runtime.config.limits
         # The embedded model serves one call at a time, and each chat should see what the one
         # before it saved.
-        one = self._runtime.models.get().embedded
-        return len(self._active) < (1 if one else self._runtime.config.limits.parallel_runs)
+        slots = 1 if model.embedded else limits.parallel_runs
+        if model.metered:
+            # Many runs would share the day's last tokens, and none would have enough to finish.
+            left = limits.daily_tokens - self._runtime.usage.on(self._control.clock())[2]
+            slots = min(slots, max(left // TOKENS_A_RUN, 1))
+        return len(self._active) < slots
 
     def _start_next(self) -> bool:
         runtime, now = self._runtime, self._control.clock()

@@ -106,6 +106,13 @@ def test_the_daily_limit_holds_across_parallel_runs_and_lifts_at_local_midnight(
     assert world.read("diary/2026-03-10.md").count("Talked.") == 10
 
 
+def test_a_days_last_tokens_finish_one_run_rather_than_start_many(make_world):
+    world = make_world(metered=True, limits=Limits(daily_tokens=9_000))
+    for chat in "abcd":
+        world.say("Hello.", chat=chat)
+    assert [run.status for run in world.tick()] == ["done", "queued"]
+
+
 def test_a_typed_command_asks_once_before_it_passes_the_daily_limit(make_world):
     world = make_world(metered=True, limits=Limits(daily_tokens=100))
     world.say("Hello.")
