@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+from ghost.authoring.annotations import refresh
 from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
 from ghost.chats.types import Chat, Imported, Message
-from ghost.runs import decisions, scheduler
+from ghost.host.bridge import Host, guarded
+from ghost.models.types import Request
+from ghost.runs import decisions, resume, scheduler
 from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.rehearsal import rehearsal
@@ -28,14 +31,21 @@ from ghost.runs.undo import Undone, undo
 from ghost.search.index import Hit
 
 if TYPE_CHECKING:
+    from ghost.authoring.check import Checked
+    from ghost.authoring.listing import Listed
+    from ghost.authoring.scaffold import Made
+    from ghost.authoring.testing import Tested
     from ghost.runs.backup import Copy
     from ghost.runs.findings import Health
     from ghost.runs.forget.plan import Plan
+    from ghost.runs.replay import Replay
     from ghost.runs.why import Reason
     from ghost.search.graph import Graph
 
 PathLike = str | os.PathLike[str]
 Confirm = Callable[[str], bool]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def _to_stderr(line: str) -> None:
@@ -46,6 +56,7 @@ def locate(workspace: PathLike | None, config: Config) -> Workspace:
     return Workspace.at(workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace)
 
 
+@guarded
 class Ghost:
     """Safe to use from several threads, and beside other processes on the same workspace."""
 
@@ -66,10 +77,12 @@ class Ghost:
                     f"`ghost init --workspace '{place.root}'`, which changes no file that is there."
                 )
             place.create()
+        refresh(place)
         self.workspace = place.root
         self._runtime = Runtime(self.config, place, notify)
         self._runtime.recover()
         self._stop = threading.Event()
+        self._host = Host(self._runtime, self._stop)
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
 
@@ -86,10 +99,42 @@ class Ghost:
 
     def close(self) -> None:
         """Stop background work after the model calls under way. Unfinished runs stay queued."""
-        self._stop.set()
-        if self._thread:
-            self._thread.join()
-        self._runtime.close()
+        self._host.close(self._thread)
+
+    async def __aenter__(self) -> Ghost:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._host.off_loop(self.close)
+
+    def aio(
+        self, method: Callable[P, T], *args: P.args, **options: P.kwargs
+    ) -> Coroutine[Any, Any, T]:
+        """Await any method without blocking the event loop: `await g.aio(g.search, "cone")`."""
+        return self._host.off_loop(lambda: method(*args, **options))
+
+    def add_tool(
+        self, function: Callable[P, T], *, name: str | None = None, description: str | None = None
+    ) -> Callable[P, T]:
+        """Offer a function to the agents that list it in `tools`. Also a decorator: `@g.tool`."""
+        self._host.add_tool(function, name, description)
+        return function
+
+    tool = add_tool
+
+    def add_model(
+        self,
+        function: Callable[[Request], Any],
+        alias: str = "default",
+        *,
+        small: bool | None = None,
+        context_window: int | None = None,
+        metered: bool | None = None,
+    ) -> None:
+        """Let a function, which returns text or a Reply, be the model of that alias."""
+        self._host.add_model(
+            function, alias, small=small, context_window=context_window, metered=metered
+        )
 
     # Chats
 
@@ -129,8 +174,7 @@ class Ghost:
         """Tick in a background thread until `close`."""
         with self._starting:
             if not self._thread:
-                self._thread = threading.Thread(target=self.serve, name="ghost", daemon=True)
-                self._thread.start()
+                self._thread = self._host.in_background(self.serve)
 
     def serve(self) -> None:
         """Tick in this thread, for good."""
@@ -180,6 +224,38 @@ class Ghost:
         )
         return replace(first, children=others)
 
+    def resume_run(
+        self,
+        run: str,
+        prompt: str,
+        *,
+        dry_run: bool = False,
+        now: datetime | None = None,
+        confirm: Confirm | None = None,
+    ) -> Run:
+        """Continue a finished run with a new prompt, as a new run whose parent it is."""
+        control = self._control(now, confirm)
+
+        def work(runtime: Runtime) -> list[Run]:
+            return scheduler.follow(runtime, [resume.queue(runtime, run, prompt, control)], control)
+
+        first, *others = self._perform(work, dry_run)
+        return replace(first, children=others)
+
+    def replay(self, run: str, *, live: bool = False, confirm: Confirm | None = None) -> Replay:
+        """What the agent, as it is now, would have done in that run. Changes nothing."""
+        from ghost.runs.replay import replay
+
+        return replay(self._runtime, run, self._control(confirm=confirm), live=live)
+
+    def replay_since(
+        self, agent: str, since: datetime, *, live: bool = False, confirm: Confirm | None = None
+    ) -> Iterator[Replay]:
+        """Replay the agent's runs from that time on, oldest first, each as it is asked for."""
+        from ghost.runs.replay import replay_since
+
+        return replay_since(self._runtime, agent, since, self._control(confirm=confirm), live=live)
+
     def research(
         self,
         question: str | None = None,
@@ -193,10 +269,9 @@ class Ghost:
         control = self._control(now, confirm)
         return research(self._runtime, question, findings, control, dry_run=dry_run)
 
-    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+    def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """Call `listener`, on the run's thread, for each event. Returns a function to stop that."""
-        self._runtime.listeners.append(listener)
-        return lambda: self._runtime.listeners.remove(listener)
+        return self._host.subscribe(listener)
 
     def _control(self, now: datetime | None = None, confirm: Confirm | None = None) -> Control:
         if now is None:
@@ -238,6 +313,38 @@ class Ghost:
     def retry(self, run: str | None = None, *, confirm: Confirm | None = None) -> list[Run]:
         """Run again now, with fresh attempts: this run, or all that have failed."""
         return decisions.retry(self._runtime, run, self._control(confirm=confirm))
+
+    # Agents
+
+    def agents(self, now: datetime | None = None) -> list[Listed]:
+        """Each agent with its origin, triggers, next fire and last run. Broken ones too."""
+        from ghost.authoring.listing import listing
+
+        return listing(self._runtime, self._control(now).clock())
+
+    def new_agent(self, name: str) -> Made:
+        """Make a working agent, with a test."""
+        from ghost.authoring.scaffold import new
+
+        return new(self._runtime.scripts, name)
+
+    def copy_agent(self, name: str) -> Made:
+        """Put a bundled agent in the workspace, where it takes the original's place."""
+        from ghost.authoring.scaffold import copy
+
+        return copy(self._runtime.scripts, name)
+
+    def check_agents(self, name: str | None = None) -> Checked:
+        """Find mistakes in one agent or all, and in the crontab. Calls no model."""
+        from ghost.authoring.check import check
+
+        return check(self._runtime, name)
+
+    def test_agents(self, name: str | None = None, *, match: str | None = None) -> Tested:
+        """Run the Lua tests of one agent or all, or those with `match` in their name."""
+        from ghost.authoring.testing import run_tests
+
+        return run_tests(self._runtime, name, match)
 
     # Upkeep
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import sys
 
-from ghost.cli import decide, graph, health, inspect, memory, receipts, research, setup, work
+from ghost.cli import agent, decide, graph, health, inspect, memory, receipts, research, setup, work
 from ghost.cli.common import cli
 
 __all__ = [
+    "agent",
     "cli",
     "decide",
     "graph",

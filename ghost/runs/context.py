@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from ghost.base.errors import InputError, LimitError, Refusal
+from ghost.base.errors import InputError, LimitError, Refusal, suggest
 from ghost.base.secrets import mask
 from ghost.base.text import clip
 from ghost.chats.fields import parse_time
@@ -28,6 +28,7 @@ from ghost.runs.turns import to_script
 if TYPE_CHECKING:
     from ghost.runs.job import Job
 
+LISTED_FOLDERS = ("notes", "diary", "references")
 MAX_DEPTH = 5
 MAX_CHILDREN = 25
 MAX_FAMILY = 100
@@ -73,7 +74,8 @@ class Context:
         ]
 
     def list_messages(self, id: str) -> list[dict[str, Any]]:
-        return self._job.reading.messages(_text(id, "chat id"))
+        own = self._job.conversation(_text(id, "chat id"))
+        return self._job.reading.messages(id) if own is None else own
 
     def count_messages_since(self, id: str, time: str) -> int:
         return len(self._since(id, time))
@@ -84,7 +86,14 @@ class Context:
     def filter_transcript(self, id: str | None = None, since: str | None = None) -> str:
         if since is None and id in (None, self._job.run.chat):
             return transcript(self.new_messages())
-        return transcript(self._since(id or self._job.run.chat or "", since))
+        run = self._job.run
+        messages = self._since(id or run.chat or "", since)
+        if run.trigger == "idle" and id in (None, run.chat) and (new := self.new_messages()):
+            # The mark moves past the new messages, so no `since` may hide them. An agent that
+            # keeps one time for all its chats would lose every chat of a backlog but the first.
+            order = {m["id"]: n for n, m in enumerate(self.list_messages(run.chat or ""))}
+            messages = [m for m in messages if order[m["id"]] < order[new[0]["id"]]] + new
+        return transcript(messages)
 
     def _since(self, id: str, time: str | None) -> list[dict[str, Any]]:
         start = parse_time(time, self._runtime.config.zone)
@@ -98,6 +107,16 @@ class Context:
         today = self._job.control.clock().astimezone(self._runtime.config.zone).date()
         text = self._job.scope.changes.read(diary.path_for(today))
         return text and mask(text)
+
+    def list_files(self, folder: str) -> list[str]:
+        if _text(folder, "folder") not in LISTED_FOLDERS:
+            raise Refusal(f"'{folder}' cannot be listed. {suggest(folder, LISTED_FOLDERS)}")
+        root, changes = self._runtime.workspace.root, self._job.scope.changes.changes
+        found = {path.relative_to(root).as_posix() for path in (root / folder).rglob("*.md")}
+        found = {path for path in found if (root / path).is_file()}
+        found |= {path for path in changes if path.startswith(f"{folder}/")}
+        gone = {path for path, change in changes.items() if change.text is None}
+        return sorted(path for path in found - gone if "/." not in path)
 
     def ask(self, options: dict[str, Any]) -> Any:
         agent = self._job.agent

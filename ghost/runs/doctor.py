@@ -14,14 +14,15 @@ from ghost.base.schema import MIGRATIONS
 from ghost.base.secrets import mask
 from ghost.base.text import count, read_text
 from ghost.base.workspace import Workspace
-from ghost.lua.agent import open_agent
-from ghost.lua.crontab import parse_crontab
+from ghost.lua.agent import Agent, open_agent
+from ghost.lua.crontab import Entry, parse_crontab
 from ghost.lua.library import AGENT_FILE, list_agents
 from ghost.models.registry import DEFAULT, Models
 from ghost.runs import status
 from ghost.runs.findings import LISTED, Finding, Health, Level, check_links, check_placement
 from ghost.runs.runtime import Runtime
 from ghost.runs.toolbox import listed_tools
+from ghost.tools.tool import Tool
 
 _RESTORE = "Stop Ghost, move the workspace aside, and run `ghost restore` on your latest backup."
 
@@ -45,6 +46,28 @@ def diagnose(
 def examine(runtime: Runtime) -> Health:
     """Check an open workspace, with the models and tools that the host has added."""
     return _Doctor(runtime.config, runtime.workspace, runtime).run()
+
+
+def load_checked(
+    workspace: Workspace, name: str, config: Config, tools: dict[str, Tool], models: Models | None
+) -> Agent:
+    """The agent's declaration, once its tools and, if `models` is given, its model are known."""
+    opened = open_agent(workspace, name, zone=config.zone, clock=system_clock, on_print=_ignore)
+    with opened as (agent, _):
+        listed_tools(agent, tools)
+        if agent.model and models:
+            models.get(agent.model)
+    return agent
+
+
+def unknown_agents(workspace: Workspace, entries: list[Entry]) -> list[tuple[str, str]]:
+    """The problem and its fix, for each name in the crontab that is no agent's."""
+    agents = list_agents(workspace)
+    named = {name for entry in entries for name in (entry.run, entry.after) if name}
+    return [
+        (f"{workspace.crontab} names '{name}', which is no agent.", suggest(name, agents))
+        for name in sorted(named - agents.keys())
+    ]
 
 
 class _Doctor:
@@ -153,16 +176,13 @@ class _Doctor:
         yield Finding("database", "ok", f"Intact, format version {len(MIGRATIONS)}.")
 
     def _check_agents(self) -> Iterator[Finding]:
-        good, zone = [], self._config.zone
+        good, tools = [], self._runtime.tools if self._runtime else {}
+        models = self._models if self._has_config else None
         for name, folder in list_agents(self._workspace).items():
             try:
-                with open_agent(
-                    self._workspace, name, zone=zone, clock=system_clock, on_print=_ignore
-                ) as (agent, _):
-                    listed_tools(agent, self._runtime.tools if self._runtime else {})
-                    if agent.model and self._has_config:
-                        self._models.get(agent.model)
-                        self._used.add(agent.model)
+                agent = load_checked(self._workspace, name, self._config, tools, models)
+                if agent.model and models:
+                    self._used.add(agent.model)
                 good.append(name)
             except GhostError as error:
                 step = f"Correct {folder / AGENT_FILE}."
@@ -198,15 +218,14 @@ class _Doctor:
             step = "Correct the file." if path.exists() else "Run `ghost init` to put it back."
             yield Finding("schedule", "problem", str(error), step)
             return
-        agents = list_agents(self._workspace)
+        unknown = unknown_agents(self._workspace, entries)
         named = {name for entry in entries for name in (entry.run, entry.after) if name}
-        for name in sorted(named - agents.keys()):
-            text = f"{path} names '{name}', which is no agent."
-            yield Finding("schedule", "problem", text, suggest(name, agents))
+        for text, step in unknown:
+            yield Finding("schedule", "problem", text, step)
         if not entries:
             step = f'Add {{ idle_minutes = 30, run = "chat-reflection" }} to {path}.'
             yield Finding("schedule", "warning", "No agent runs by itself.", step)
-        elif named <= agents.keys():
+        elif not unknown:
             yield Finding("schedule", "ok", f"The crontab runs {count(len(named), 'agent')}.")
 
     def _check_scheduler(self) -> Iterator[Finding]:

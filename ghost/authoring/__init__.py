@@ -1,0 +1,1 @@
+"""For people who write agents: listing, making, checking and testing them."""

@@ -1,0 +1,88 @@
+"""Finding the Lua tests beside agents, and having `runner` run them."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ghost.authoring.check import chosen
+from ghost.base.errors import GhostError, InputError
+from ghost.runs.runtime import Runtime
+
+PATTERN = "*_test.lua"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    agent: str
+    file: str
+    name: str
+    failure: str | None  # starts with the test's file and line
+    printed: list[str]  # by the test and the agent, with the tools' refusals
+
+
+@dataclass(frozen=True)
+class Tested:
+    ok: bool
+    passed: int
+    failed: int
+    results: list[Verdict]
+    untested: list[str]  # agents with no test file
+
+
+def run_tests(runtime: Runtime, name: str | None, match: str | None) -> Tested:
+    folders = chosen(runtime, name)
+    files = {agent: _test_files(folder) for agent, folder in folders.items()}
+    if name is not None and not files[name]:
+        raise InputError(f"{name} has no tests. Write them in {folders[name] / 'agent_test.lua'}.")
+    crontab = runtime.schedule.read()
+    # A broken crontab must not pass a test on the strength of the last good one.
+    entries = [] if crontab.error else crontab.entries
+    agents = [
+        {
+            "name": agent,
+            "files": found,
+            "entries": [
+                {key: value for key, value in asdict(entry).items() if value is not None}
+                for entry in entries
+                if entry.run == agent
+            ],
+        }
+        for agent, found in files.items()
+    ]
+    job = {"workspace": str(runtime.scripts.root), "agents": agents, "match": match or ""}
+    results = [Verdict(**json.loads(line)) for line in _run(json.dumps(job)).splitlines()]
+    if not results:
+        raise InputError(f"No test has '{match}' in its name." if match else "There are no tests.")
+    failed = sum(result.failure is not None for result in results)
+    untested = [agent for agent, found in files.items() if not found]
+    return Tested(not failed, len(results) - failed, failed, results, untested)
+
+
+def _test_files(folder: Path) -> list[str]:
+    """Editors' hidden copies are no tests, and a link may not lead out of the agent's folder."""
+    return [
+        str(path)
+        for path in sorted(folder.glob(PATTERN))
+        if not path.name.startswith(".") and path.resolve().is_relative_to(folder.resolve())
+    ]
+
+
+def _run(job: str) -> str:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "ghost.authoring.runner"],
+        input=job,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        check=False,
+    )
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        raise GhostError(f"The tests could not finish: {cause}")
+    return done.stdout
