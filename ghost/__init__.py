@@ -7,22 +7,70 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ghost.api import Ghost as Ghost
+    from ghost.base.config import Config as Config
+    from ghost.base.config import ModelConfig as ModelConfig
+    from ghost.base.errors import ConfigError as ConfigError
+    from ghost.base.errors import Conflict as Conflict
     from ghost.base.errors import GhostError as GhostError
+    from ghost.base.errors import InputError as InputError
+    from ghost.base.errors import ProviderError as ProviderError
+    from ghost.base.errors import Refusal as Refusal
+    from ghost.base.errors import StorageError as StorageError
     from ghost.chats.types import Chat as Chat
+    from ghost.chats.types import Imported as Imported
     from ghost.chats.types import Message as Message
+    from ghost.host.gate import ClosedError as ClosedError
+    from ghost.models.types import Reply as Reply
+    from ghost.models.types import Request as Request
+    from ghost.models.types import ToolCall as ToolCall
+    from ghost.models.types import ToolSpec as ToolSpec
+    from ghost.models.types import Turn as Turn
+    from ghost.runs.backup import Copy as Copy
+    from ghost.runs.findings import Health as Health
+    from ghost.runs.forget.plan import Plan as Plan
     from ghost.runs.journal import Run as Run
+    from ghost.runs.journal import Step as Step
+    from ghost.runs.report import Report as Report
     from ghost.runs.research import Research as Research
+    from ghost.runs.runtime import Event as Event
+    from ghost.runs.status import Status as Status
+    from ghost.runs.undo import Undone as Undone
+    from ghost.runs.why import Reason as Reason
     from ghost.search.index import Hit as Hit
 
 # Imported on first use, so that commands that need none of them start quickly.
 _HOMES = {
     "Chat": "ghost.chats.types",
+    "ClosedError": "ghost.host.gate",
+    "Config": "ghost.base.config",
+    "ConfigError": "ghost.base.errors",
+    "Conflict": "ghost.base.errors",
+    "Copy": "ghost.runs.backup",
+    "Event": "ghost.runs.runtime",
     "Ghost": "ghost.api",
     "GhostError": "ghost.base.errors",
+    "Health": "ghost.runs.findings",
     "Hit": "ghost.search.index",
+    "Imported": "ghost.chats.types",
+    "InputError": "ghost.base.errors",
     "Message": "ghost.chats.types",
+    "ModelConfig": "ghost.base.config",
+    "Plan": "ghost.runs.forget.plan",
+    "ProviderError": "ghost.base.errors",
+    "Reason": "ghost.runs.why",
+    "Refusal": "ghost.base.errors",
+    "Reply": "ghost.models.types",
+    "Report": "ghost.runs.report",
+    "Request": "ghost.models.types",
     "Research": "ghost.runs.research",
     "Run": "ghost.runs.journal",
+    "Status": "ghost.runs.status",
+    "Step": "ghost.runs.journal",
+    "StorageError": "ghost.base.errors",
+    "ToolCall": "ghost.models.types",
+    "ToolSpec": "ghost.models.types",
+    "Turn": "ghost.models.types",
+    "Undone": "ghost.runs.undo",
 }
 __all__ = list(_HOMES)
 
@@ -31,3 +79,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ghost' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

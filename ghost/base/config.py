@@ -29,7 +29,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    provider: Literal["openai", "anthropic", "local"]
+    provider: Literal["openai", "anthropic", "local", "python"]
     model: str = ""  # for `local`: the path of a GGUF file; empty means the embedded model
     base_url: str = ""  # empty means the provider's own service
     api_key_env: str = ""  # empty means that no key is sent
@@ -37,6 +37,7 @@ class ModelConfig:
     small: bool | None = None  # None: only `local` is small
     metered: bool | None = None  # None: counts toward daily_tokens unless local or on loopback
     timeout_seconds: Annotated[float, 0.01, None] = 300
+    fallback: list[str] = field(default_factory=list)  # aliases to try on a provider's fault
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Web:
 
 
 @dataclass(frozen=True)
+class Shell:
+    host: bool = False  # real programs under bubblewrap, not the built-in interpreter
+
+
+@dataclass(frozen=True)
 class Scoring:
     app: bool = True
     telegram: bool = True
@@ -89,6 +95,7 @@ class Config:
     review: Review = field(default_factory=Review)
     search: Search = field(default_factory=Search)
     web: Web = field(default_factory=Web)
+    shell: Shell = field(default_factory=Shell)
     reflection: Reflection = field(default_factory=Reflection)
     # Not keys of their own in the file: `models.default`, and where the file is.
     default_model: str = field(default=EMBEDDED, metadata={"derived": True})
@@ -157,7 +164,13 @@ def _build(table: dict[str, Any], file: Path) -> Config:
     if _convert(default, str, "models.default") not in aliases:
         raise _BadKey("models.default", f"names no model. {suggest(default, aliases)}")
     for alias, model in config.models.items():
-        if model.provider != "local" and not model.model:
+        key = f"models.{alias}.fallback"
+        for other in model.fallback:
+            if other not in aliases:
+                raise _BadKey(key, f"names no model '{other}'. {suggest(other, aliases)}")
+        if len({alias, *model.fallback}) <= len(model.fallback) or len(model.fallback) > 4:
+            raise _BadKey(key, "takes up to 4 other models, each named once.")
+        if model.provider not in ("local", "python") and not model.model:
             raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
         if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
             raise _BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")

@@ -7,13 +7,36 @@ from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
 from ghost.base.config import EMBEDDED, Config, ModelConfig
-from ghost.base.errors import ConfigError, suggest
+from ghost.base.errors import ConfigError, ProviderError, suggest
 from ghost.base.workspace import Workspace
-from ghost.models.types import Model
+from ghost.models.fallback import Chain, Link
+from ghost.models.scripted import FunctionModel
+from ghost.models.types import Model, Request
 
 DEFAULT = "default"
 # Reading a full window takes several minutes on a small processor.
 _EMBEDDED_SETTINGS = ModelConfig(provider="local", timeout_seconds=1800)
+
+
+class Absent(ProviderError):
+    """This process lacks a Python function. That is no fault of the run, which waits."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        super().__init__(
+            f"The {kind} '{name}' is a Python function that this process does not have. "
+            f"The run waits for the program that calls add_{kind}."
+        )
+
+
+class _Elsewhere(FunctionModel):
+    def __init__(self, alias: str) -> None:
+        def refuse(request: Request) -> str:
+            raise Absent("model", alias)
+
+        super().__init__(refuse, name=alias)
+
+    def check(self) -> str:
+        return "a Python function, which only its own program can call"
 
 
 @runtime_checkable
@@ -27,7 +50,20 @@ class _Resident(Protocol):
 
 
 class Models:
-    def __init__(self, config: Config, workspace: Workspace, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        workspace: Workspace,
+        notify: Callable[[str], None],
+        is_hosted: Callable[[str], bool] = lambda alias: False,
+    ) -> None:
+        """`is_hosted` says whether some program has added a model of that alias in Python."""
+        self._is_hosted = is_hosted
+        self._chains = {
+            alias: Chain([alias, *settings.fallback])
+            for alias, settings in config.models.items()
+            if settings.fallback
+        }
         self._config = config
         self._workspace = workspace
         self._notify = notify
@@ -37,11 +73,20 @@ class Models:
         self._lock = threading.Lock()
 
     def get(self, alias: str | None = None) -> Model:
-        """The model of that alias, or the default. Nothing is loaded until its first call."""
+        """The model that now serves an alias, or the default. Nothing is loaded until a call."""
+        alias = self._resolve(alias)
+        if chain := self._chains.get(alias):
+            position = chain.position
+            return Link(self._own(chain.aliases[position]), chain, position)
+        return self._own(alias)
+
+    def _resolve(self, alias: str | None) -> str:
         alias = alias or DEFAULT
+        is_default = alias == DEFAULT and DEFAULT not in self._added
+        return self._config.default_model if is_default else alias
+
+    def _own(self, alias: str) -> Model:
         with self._lock:
-            if alias == DEFAULT and DEFAULT not in self._added:
-                alias = self._config.default_model
             if alias in self._added:
                 return self._added[alias]
             if alias not in self._built:
@@ -55,7 +100,7 @@ class Models:
 
     def check(self, alias: str | None = None) -> str:
         """Describe the model, or raise ProviderError. Spends no tokens and downloads nothing."""
-        model = self.get(alias)
+        model = self._own(self._resolve(alias))
         return model.check() if isinstance(model, _Checkable) else f"{model.name}, set in Python"
 
     def release_idle(self) -> None:
@@ -74,8 +119,10 @@ class Models:
 
     def _build(self, alias: str) -> Model:
         settings = self._settings.get(alias)
+        if settings.provider == "python" if settings else self._is_hosted(alias):
+            return _Elsewhere(alias)
         if settings is None:
-            nearest = suggest(alias, {*self._settings, *self._added})
+            nearest = suggest(alias[:200], {*self._settings, *self._added})
             raise ConfigError(f"The config has no model named '{alias}'. {nearest}")
         if settings.provider == "local":
             from ghost.models.local import LocalModel

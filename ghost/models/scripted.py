@@ -1,4 +1,4 @@
-"""A Python function in the place of a model, for testing agents."""
+"""A Python function in the place of a model."""
 
 from __future__ import annotations
 

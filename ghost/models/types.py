@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from ghost.models.schemas import in_prompt
+
 
 @dataclass(frozen=True)
 class ToolSpec:
@@ -38,6 +40,13 @@ class Request:
     max_tokens: int = 4096
     reasoning_effort: str | None = None  # low, medium or high; None leaves it to the model
     timeout_seconds: float | None = None  # what the run has left; the model's own may be less
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The text as chat libraries take it, with the schema in the system prompt. No tools."""
+        system = in_prompt(self.system, self.schema) if self.schema else self.system
+        turns = [{"role": turn.role, "content": turn.content} for turn in self.turns]
+        return [{"role": "system", "content": system}, *turns] if system else turns
 
 
 @dataclass(frozen=True)

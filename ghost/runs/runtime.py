@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from ghost.base.config import Config
 from ghost.base.db import Database
@@ -14,6 +15,7 @@ from ghost.memory.ledger import Ledger
 from ghost.memory.writer import Writer
 from ghost.models.registry import Models
 from ghost.runs.claims import Claims
+from ghost.runs.hosted import Hosted, HostTools
 from ghost.runs.journal import Journal, Run, Step
 from ghost.runs.marks import Marks
 from ghost.runs.schedule import Schedule
@@ -53,9 +55,11 @@ class Runtime:
         real = rehearsal_of
         self.is_rehearsal = real is not None
         self.scripts: Workspace = real.scripts if real else workspace
-        self.models: Models = real.models if real else Models(config, workspace, notify)
+        self.hosted = Hosted(self.db)
+        is_hosted = partial(self.hosted.knows, "model")
+        self.models: Models = real.models if real else Models(config, workspace, notify, is_hosted)
         self.usage: Usage = real.usage if real else Usage(self.db, config)
-        self.tools: dict[str, Tool] = real.tools if real else {}  # added by the host program
+        self.tools: dict[str, Tool] = real.tools if real else HostTools(self.hosted)
         self.listeners: list[Callable[[Event], None]] = real.listeners if real else []
         self.schedule = Schedule(self.scripts, self.db, config, notify)
 
@@ -63,8 +67,12 @@ class Runtime:
         """Finish what a dead process left."""
         self.writer.recover()
         self.claims.release_dead()
+        self.hosted.wake()
 
     def emit(self, event: Event) -> None:
+        if event.kind == "ended" and event.run.stopped_by == "provider":
+            # Each handover to a fallback counts as a conflict. In an outage they must not add up.
+            self.journal.update(event.run.id, conflicts=0)
         for listener in list(self.listeners):
             try:
                 listener(event)

@@ -1,0 +1,1 @@
+"""What a host program lends to Ghost, and how its threads and event loop meet Ghost's."""

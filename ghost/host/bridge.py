@@ -1,0 +1,221 @@
+"""The host program's functions as tools, models and listeners."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import json
+import re
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ghost.base.errors import GhostError, InputError, ProviderError, Refusal, RunError
+from ghost.base.secrets import mask
+from ghost.host.gate import ClosedError, Gate
+from ghost.lua.agent import TOOL_ALIASES
+from ghost.models.schemas import unfenced
+from ghost.models.scripted import FunctionModel
+from ghost.models.types import Reply, Request
+from ghost.runs.control import Stopped
+from ghost.runs.runtime import Event, Runtime
+from ghost.tools.builtin import BUILTIN
+from ghost.tools.tool import Scope, Tool
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+T = TypeVar("T")
+AWAIT_SECONDS = 300  # for an async tool or listener
+
+
+def guarded(cls: type[T]) -> type[T]:
+    """Make each public method but `close` a call that closing waits for, or turns away."""
+
+    def guard(method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def call(self: Any, *args: Any, **options: Any) -> Any:
+            with self._host.entered():
+                return method(self, *args, **options)
+
+        return call
+
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and not name.startswith("_") and name != "close":
+            setattr(cls, name, guard(method))
+    return cls
+
+
+class Host:
+    def __init__(self, runtime: Runtime, stop: threading.Event) -> None:
+        self._runtime = runtime
+        self._stop = stop
+        self._gate = Gate(runtime.close)
+        self._loop: AbstractEventLoop | None = None  # the last that called
+        self._blocked: list[AbstractEventLoop | None] = []  # those that are in a plain call now
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        loop = _running_loop()
+        with self._gate.entered():
+            if loop and not (self._loop and self._loop.is_running()):
+                self._loop = loop
+            self._blocked.append(loop)
+            try:
+                yield
+            finally:
+                self._blocked.remove(loop)
+
+    def close(self, thread: threading.Thread | None) -> None:
+        self._stop.set()
+        if self._gate.close() and thread:
+            thread.join()
+
+    def in_background(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            with suppress(ClosedError):  # closed before the thread began
+                work()
+
+        thread = threading.Thread(target=run, name="ghost", daemon=True)
+        thread.start()
+        return thread
+
+    async def off_loop(self, work: Callable[[], T]) -> T:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._loop = asyncio.get_running_loop()
+        # Not the loop's pool: ticks that filled it would starve the async tools that they await.
+        pool = ThreadPoolExecutor(1, "ghost")
+        try:
+            return await self._loop.run_in_executor(pool, work)
+        finally:
+            pool.shutdown(wait=False)
+
+    def subscribe(self, listener: Callable[[Event], Any]) -> Callable[[], None]:
+        def hear(event: Event) -> None:
+            with suppress(Stopped):
+                self._call(lambda: listener(event), AWAIT_SECONDS)
+
+        def stop() -> None:
+            with suppress(ValueError):  # stopped already
+                self._runtime.listeners.remove(hear)
+
+        self._runtime.listeners.append(hear)
+        return stop
+
+    def add_tool(self, function: Callable[..., Any], name: str | None, about: str | None) -> None:
+        from ghost.host.signature import describe
+
+        name = name or getattr(function, "__name__", "")
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name or ""):
+            raise InputError("A tool's name is 1 to 64 letters, digits, _ or -. Pass name=...")
+        assert name
+        if name in BUILTIN or name in TOOL_ALIASES:
+            raise InputError(f"'{name}' is a built-in tool. Pass another name=...")
+        summary, parameters = describe(function, name)
+        if not (about or summary):
+            raise InputError(f"The tool '{name}' needs a docstring, or description=...")
+
+        def call(scope: Scope, arguments: dict[str, Any]) -> str:
+            try:
+                text = _as_text(self._call(lambda: function(**arguments), AWAIT_SECONDS))
+            except Stopped:
+                raise
+            except (Exception, SystemExit) as error:
+                reason = str(error) if isinstance(error, Refusal) else f"{name}: {_named(error)}"
+                scope.evidence.show(reason)
+                raise Refusal(mask(reason)) from error
+            scope.evidence.show(text)
+            return text
+
+        self._runtime.tools[name] = Tool(name, about or summary, parameters, call)
+        self._runtime.hosted.add("tool", name)
+
+    def add_model(self, function: Callable[[Request], Any], alias: str, **given: Any) -> None:
+        if not callable(function):
+            raise InputError('Give the function first: add_model(function, "alias").')
+
+        def answer(request: Request) -> Reply:
+            try:
+                reply = self._call(lambda: function(request), request.timeout_seconds)
+            except (GhostError, Stopped):
+                raise
+            except (ConnectionError, TimeoutError) as error:
+                raise ProviderError(f"The model '{alias}' failed: {_named(error)}") from error
+            except (Exception, SystemExit) as error:
+                raise RunError(f"The model '{alias}' failed: {_named(error)}") from error
+            if isinstance(reply, str):
+                return Reply(unfenced(reply) if request.schema else reply)
+            if not isinstance(reply, Reply):
+                kind = type(reply).__name__
+                raise RunError(f"The model '{alias}' must return text or a Reply, not {kind}.")
+            return reply
+
+        config = self._runtime.config
+        table = config.models.get(config.default_model if alias == "default" else alias)
+        if alias == "default" and table and table.provider == "python":
+            alias = config.default_model
+        options: dict[str, Any] = {"metered": True}  # it may well call a paid service
+        for key, value in given.items():
+            if value is None and table and table.provider == "python":
+                value = getattr(table, key)
+            if value is not None:
+                options[key] = value
+        self._runtime.models.add(alias, FunctionModel(answer, name=alias, **options))
+        self._runtime.hosted.add("model", alias)
+
+    def _call(self, function: Callable[[], Any], seconds: float | None) -> Any:
+        with self._gate.entered(callback=True):
+            try:
+                result = function()
+                return self._wait(result, seconds) if inspect.isawaitable(result) else result
+            except ClosedError:
+                if self._stop.is_set():
+                    raise Stopped from None
+                raise
+
+    def _wait(self, awaitable: Awaitable[Any], seconds: float | None) -> Any:
+        """On the host's loop, where its clients live. If that cannot turn, on a new one."""
+        import asyncio
+        from concurrent.futures import wait
+
+        async def limited() -> Any:
+            return await asyncio.wait_for(awaitable, seconds)
+
+        loop = self._loop
+        if not loop or not loop.is_running() or loop in self._blocked:
+            return asyncio.run(limited())
+        future = asyncio.run_coroutine_threadsafe(limited(), loop)
+        deadline = time.monotonic() + (seconds or AWAIT_SECONDS)
+        while not future.done():
+            wait([future], 0.05)
+            # `close` may be what holds up the loop.
+            if (self._stop.is_set() or time.monotonic() > deadline) and future.cancel():
+                raise Stopped if self._stop.is_set() else TimeoutError("it took too long")
+        return future.result()
+
+
+def _running_loop() -> AbstractEventLoop | None:
+    with suppress(KeyError, AttributeError, RuntimeError):  # asyncio is slow to import
+        loop: AbstractEventLoop = sys.modules["asyncio"].get_running_loop()
+        return loop
+    return None
+
+
+def _named(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _as_text(result: Any) -> str:
+    def plain(value: Any) -> Any:
+        is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
+        return dataclasses.asdict(value) if is_record else str(value)
+
+    if not isinstance(result, str):
+        result = "" if result is None else json.dumps(result, ensure_ascii=False, default=plain)
+    return str(result.encode(errors="replace").decode())
