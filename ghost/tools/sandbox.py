@@ -39,6 +39,15 @@ READ_ONLY = (
 )
 
 
+def printed(stdout: str, stderr: str, code: int) -> str:
+    from ghost.base.secrets import mask
+    from ghost.base.text import clip
+
+    parts = [clip(mask(stdout), STDOUT_TOKENS), clip(mask(stderr), STDERR_TOKENS)]
+    parts = [part for part in (*parts, f"[exit code {code}]" if code else "") if part]
+    return "".join(part.removesuffix("\n") + "\n" for part in parts[:-1]) + "".join(parts[-1:])
+
+
 class Shell:
     """One run's shell. Each command starts afresh; only /tmp is carried over."""
 
@@ -57,9 +66,6 @@ class Shell:
         timeout_ms: int = 10_000,
     ) -> str:
         """What the command printed, and why it failed if it did. `staged` overlays the files."""
-        from ghost.base.secrets import mask
-        from ghost.base.text import clip
-
         seconds = min(max(timeout_ms, 1), MAX_TIMEOUT_MS) / 1000
         folder = posixpath.normpath(posixpath.join(MOUNT, directory or ""))
         with self._lock:
@@ -82,9 +88,7 @@ class Shell:
             except BaseException:
                 self._stop()  # or its late answer would be taken for the next command's
                 raise
-        parts = [clip(mask(stdout), STDOUT_TOKENS), clip(mask(stderr), STDERR_TOKENS)]
-        parts = [part for part in (*parts, f"[exit code {code}]" if code else "") if part]
-        return "".join(part.removesuffix("\n") + "\n" for part in parts[:-1]) + "".join(parts[-1:])
+        return printed(stdout, stderr, code)
 
     def close(self) -> None:
         self._stop()
@@ -119,7 +123,7 @@ class _Info(NamedTuple):
     modified: int
 
 
-class _View:
+class View:
     """The workspace as commands see it. Nothing is read before a command asks for it."""
 
     def __init__(self, root: str) -> None:
@@ -136,7 +140,7 @@ class _View:
                     path, _, name = path.rpartition("/")
                     self._made.setdefault(path, set()).add(name)
 
-    def _locate(self, path: str) -> bytes | Path:
+    def locate(self, path: str) -> bytes | Path:
         """Staged content or a place on disk. Both the path and where it leads must be visible."""
         if _visible(path) and path not in self._staged:
             real = Path(os.path.realpath(self._root / path))
@@ -150,7 +154,7 @@ class _View:
         return content
 
     def info(self, path: str) -> _Info:
-        place = b"" if path in self._made else self._locate(path)
+        place = b"" if path in self._made else self.locate(path)
         if isinstance(place, bytes):
             return _Info(path in self._made, len(place), int(time.time()))
         return _info(place.stat())
@@ -158,7 +162,7 @@ class _View:
     def read(self, path: str) -> bytes:
         if path in self._made:
             raise _error(errno.EISDIR)
-        if isinstance(place := self._locate(path), bytes):
+        if isinstance(place := self.locate(path), bytes):
             return place
         if _info(place.stat()).size > MAX_READ_BYTES:
             raise _error(errno.EFBIG)
@@ -169,7 +173,7 @@ class _View:
             raise _error(errno.ENOTDIR)
         entries: dict[str, os.DirEntry[str]] = {}
         with suppress(FileNotFoundError):  # a folder that is only staged
-            if isinstance(place := self._locate(path), Path):
+            if isinstance(place := self.locate(path), Path):
                 entries = {entry.name: entry for entry in os.scandir(place)}
         for name in sorted(entries.keys() | self._made.get(path, set())):
             child, entry = f"{path}/{name}".lstrip("/"), entries.get(name)
@@ -224,9 +228,9 @@ _CAPSULE_NAME = b"bashkit.FileSystem.v1"
 
 
 class _Mount:
-    """A `_View` behind that interface. It must outlive every use of `capsule`."""
+    """A `View` behind that interface. It must outlive every use of `capsule`."""
 
-    def __init__(self, view: _View) -> None:
+    def __init__(self, view: View) -> None:
         self._view = view
         self.refused_write = False
         self._lent: dict[int, Any] = {}  # memory that bashkit has yet to hand back
@@ -352,7 +356,7 @@ def _saved(files: Any, folder: str) -> Iterator[tuple[str, bytes | None]]:
             yield path, files.read_file(path)
 
 
-def _limit_memory() -> None:
+def limit_memory() -> None:
     import resource
 
     def watch() -> None:
@@ -369,11 +373,11 @@ def _limit_memory() -> None:
 
 
 def _serve(root: str) -> None:
-    _limit_memory()
+    limit_memory()
     # The alarm kills this process whatever it is doing, even if the host has gone.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-    view = _View(root)
+    view = View(root)
     mount = _Mount(view)
     while True:
         try:

@@ -1,19 +1,28 @@
 from __future__ import annotations
 
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from ghost.tools.tool import TEXT, Scope, Tool, schema
 
 
 def _run(scope: Scope, args: dict[str, Any]) -> str:
+    from ghost.tools.bubblewrap import HostShell
     from ghost.tools.sandbox import Shell
 
-    shell = scope.kept(
-        Shell, lambda: scope.cleanup.enter_context(closing(Shell(scope.workspace.root)))
-    )
+    root, config = scope.workspace.root.resolve(), scope.config.path
+    shell: Shell | HostShell
+    if scope.config.shell.host:
+        private = [Path.home(), *filter(None, [config])]
+        shell = scope.kept(HostShell, lambda: HostShell(scope.workspace, private))
+    else:
+        shell = scope.kept(Shell, lambda: scope.cleanup.enter_context(closing(Shell(root))))
+    staged = scope.changes.staged
+    if config and config.resolve().is_relative_to(root):
+        staged[config.resolve().relative_to(root).as_posix()] = None  # shown as deleted
     options = {key: args[key] for key in ("directory", "timeout_ms") if key in args}
-    output = shell.run(args["command"], staged=scope.changes.staged, **options)
+    output = shell.run(args["command"], staged=staged, **options)
     scope.evidence.show(output)
     return output
 
