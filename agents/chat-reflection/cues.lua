@@ -49,7 +49,8 @@ function cues.relative(text)
   local lower, written = words.split(text)
   for index = 2, #lower do
     local name = written[index]
-    local follows = relation(lower[index - 1]) and text:find(written[index - 1] .. " " .. name, 1, true)
+    local follows = relation(lower[index - 1])
+      and text:find(written[index - 1] .. " " .. name, 1, true)
     if follows and #name > 1 and words.is_capitalised(name) then return name end
   end
 end
@@ -90,9 +91,8 @@ function cues.mended(sentence, kind, about, context)
     if character(text) and (ordering or standing(text)) then return "persona" end
     local request = kind == "task" or kind == "rule" or addresses(text)
     if request and (standing(text) or habitual(text) and not idiom(text)) then return "rule" end
-    if (start:find("^stop ") or start:find("^do")) and ordering and addresses(text:gsub("[Pp]lease", "")) then
-      return "rule"
-    end
+    local forbids = ordering and (start:find("^stop ") or start:find("^do"))
+    if forbids and addresses(text:gsub("[Pp]lease", "")) then return "rule" end
   end
   if decided(text) and dates.find(text, sentence.message.created_at)[1] and kind == "chat"
     and select(2, words.shared(text, "going")) > 2 then

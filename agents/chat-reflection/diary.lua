@@ -39,7 +39,9 @@ local function quoted(sentences)
       turns[#turns + 1] = { speaker = sentence.speaker, text = text, last = sentence }
     end
   end
-  for index, turn in ipairs(turns) do turns[index] = ('%s: "%s"'):format(turn.speaker, turn.text) end
+  for index, turn in ipairs(turns) do
+    turns[index] = ('%s: "%s"'):format(turn.speaker, turn.text)
+  end
   return table.concat(turns, "\n")
 end
 

@@ -20,7 +20,8 @@ local KINDS = {
 --- The earlier words that a sentence may need, if any.
 local function context_of(sentence)
   local text, before = sentence.text, sentence.before
-  local leans = cues.someone(text) or cues.something(text) or cues.corrects(text)
+  local leans = cues.someone(text) or cues.corrects(text)
+    or cues.something(text) and (#text < 50 or cues.something(words.head(text, 24)))
     or words.is_foreign(text) and #text < 25
   if sentence.asked and (#text < 30 or not cues.speaker(text) and not leans) then
     return sentence.asked
@@ -28,14 +29,19 @@ local function context_of(sentence)
   if leans and before and not before.unreal then
     -- After "Bo is my uncle. He is 80.", the next "he" is still Bo.
     local named = before.facts and before.facts[1]
-    if not named then return before end
+    -- Chatter is a poor guess at what "it" is.
+    if not named then return (before.kind ~= "chat" or cues.someone(text)) and before or nil end
     return { speaker = before.speaker, text = named.plain, of = named.evidence, fact = named }
   end
 end
 
 local function is_faithful(text, sentence, context)
   local source = sentence.text .. " " .. (context and context.text or "")
-  return words.coverage(text, source, sentence.speaker .. FRAME) >= FAITHFUL
+  -- An answer, a correction or a "she" may borrow much from the context. Others would blend with it.
+  local borrows = context == sentence.asked or cues.corrects(sentence.text)
+    or cues.someone(sentence.text)
+  return (borrows or words.coverage(text, sentence.text, sentence.speaker) >= 0.5)
+    and words.coverage(text, source, sentence.speaker .. FRAME) >= FAITHFUL
     and words.shared(text, sentence.text, sentence.speaker) > 0
     and not words.invents(text, source .. " " .. sentence.speaker, "use")
     and not (words.negation(text) and not words.negation(source))
@@ -67,12 +73,16 @@ function facts.quoted(sentence, kind)
   return ('%s: "%s"'):format(sentence.speaker, text)
 end
 
-local function dated(text, sentence, alone)
+--- `text` with its dates, also one that the rewording left out of the clause that it restates.
+local function dated(text, sentence)
   local time = sentence.message.created_at
-  local said = dates.find(sentence.text, time)
   text = text:gsub("%s+", " "):gsub("^ ", ""):gsub(" $", "")
-  if alone and #said == 1 and #dates.find(text, time) == 0 and #sentence.text < 2 * #text then
-    return ("%s (%s)."):format(text:gsub("%.$", ""), said[1].date)
+  for clause in sentence.text:gsub(" and ", ","):gmatch("[^,;]+") do
+    local said = dates.find(clause, time)
+    if #said == 1 and not dates.find(text, time)[1]
+      and words.coverage(text, clause, sentence.speaker) >= FAITHFUL then
+      return ("%s (%s)."):format(text:gsub("%.$", ""), said[1].date)
+    end
   end
   return dates.annotate(text, time)
 end
@@ -97,13 +107,24 @@ local function rewordings(answer, sentence, context, about, kind)
   local texts, strays = {}, {}
   for _, text in ipairs(answer.facts or {}) do
     if is_faithful(text, sentence, context) and not drops_negation(text, sentence.text) then
-      -- Beside a fact about someone, one about nobody is the trouble of the day.
-      local anchored = text:find(sentence.speaker, 1, true) or about and words.shared(about, text) > 0
+      -- Beside a fact about someone, one about nobody or about "it" is not worth keeping.
+      local anchored = text:find(sentence.speaker, 1, true)
+        or about and words.shared(about, text) > 0
+      local dangles = text:find(" it%A") and select(2, words.shared(text, "", sentence.speaker)) < 4
       local list = (anchored or kind ~= "self") and texts or strays
-      for _, part in ipairs(separated(text, sentence.speaker)) do list[#list + 1] = part end
+      for _, part in ipairs(dangles and {} or separated(text, sentence.speaker)) do
+        list[#list + 1] = part
+      end
     end
   end
   return #texts > 0 and texts or strays
+end
+
+--- Whether a sentence is worth saving as a quote. More is asked of a guest's.
+local function stands_alone(sentence)
+  local _, meaning = words.shared(sentence.text, "", "got cool next last")
+  local least = (sentence.message.operator or words.is_foreign(sentence.text)) and 1 or 4
+  return meaning >= least and not prose.is_question(sentence.text)
 end
 
 --- Sets `sentence.kind` and `sentence.facts`: each `{ kind, about, text, evidence, sentence }`.
@@ -124,10 +145,9 @@ function facts.read(ctx, sentence)
     local known = about and words.coverage(about, source, sentence.speaker) == 1
     if not known or words.invents(about, source) then about = nil end
     about = about or cues.relative(sentence.text)
-    local other = about and words.is_capitalised(about) and not about:find(sentence.speaker, 1, true)
-    if kind == "self" and other and (cues.someone(sentence.text) or cues.relative(sentence.text)) then
-      kind = "person"
-    end
+    local other = about and words.is_capitalised(about) and about ~= sentence.speaker
+      and (cues.someone(sentence.text) or cues.relative(sentence.text))
+    if kind == "self" and other then kind = "person" end
     local subject = context and context.fact
     if subject and not about and cues.someone(sentence.text) and subject.kind == "person"
       and (kind == "self" or kind == "person") then
@@ -147,14 +167,15 @@ function facts.read(ctx, sentence)
       table.move(quotes, 1, math.min(#quotes, 3), 2, evidence)
     end
     table.insert(sentence.facts, {
-      kind = kind, about = about, text = text, plain = plain, evidence = evidence, sentence = sentence,
+      kind = kind, about = about, text = text, plain = plain,
+      evidence = evidence, sentence = sentence,
     })
   end
   -- An order is kept as it was given.
   local ordered = sentence.message.operator and (kind == "rule" or kind == "persona")
   local texts = ordered and {} or rewordings(answer, sentence, context, about, kind)
-  for _, text in ipairs(texts) do add(dated(text, sentence, #texts == 1), text) end
-  if #texts == 0 and (ordered or not prose.is_question(sentence.text)) then
+  for _, text in ipairs(texts) do add(dated(text, sentence), text) end
+  if #texts == 0 and (ordered or stands_alone(sentence)) then
     add(facts.quoted(sentence, kind), sentence.text)
   end
 end

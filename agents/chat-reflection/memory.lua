@@ -18,6 +18,7 @@ local TAGS = {
   pets = words.any("dog|cat|puppy|kitten|horse|parrot|rabbit"),
   health = words.any("allergic|allergy|doctor|dentist|surgery|diabetic|diabetes|asthma"),
 }
+local reports_talk = words.any("mentions|mentioned|agrees|says|asks")
 
 local function unlinked(text)
   return (text:gsub("%[%[[^%]|]*|([^%]]*)%]%]", "%1"):gsub("%[%[([^%]]*)%]%]", "%1"))
@@ -29,7 +30,8 @@ local function statements(ctx, path)
   local found = {}
   text = exists and text:gsub("\r", ""):gsub("^%-%-%-\n.-\n%-%-%-\n", ""):gsub("<!%-%-.-%-%->", "")
   for line in (text or ""):gmatch("[^\n]+") do
-    for _, sentence in ipairs(line:find("^#") and {} or prose.split((line:gsub("^%s*[-*+] ", "")))) do
+    local item = line:gsub("^#.*", ""):gsub("^%s*[-*+] ", "")
+    for _, sentence in ipairs(prose.split(item)) do
       found[#found + 1] = { text = unlinked(sentence), stored = sentence }
     end
   end
@@ -86,6 +88,7 @@ end
 
 function Memory:place_of(fact)
   local sentence, kind, about = fact.sentence, fact.kind, fact.about
+  if reports_talk(fact.text:match("^%S* ?%S*")) then return nil end -- that is the diary's business
   local own = fact.text:sub(1, #sentence.speaker + 1) == sentence.speaker .. " "
   if about and own and words.shared(about, fact.text) == 0 and not cues.someone(fact.text) then
     about = nil

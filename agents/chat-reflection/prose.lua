@@ -8,8 +8,8 @@ local MAX_SENTENCES = 200 -- more are joined, so that a part stays within a run'
 local JOINED_BYTES = 80
 
 local abbreviation = words.any("dr|dra|mr|mrs|ms|st|vs|sr|sra|prof|etc|approx")
-local PLEASANTRIES = [[hi hey hello thanks thank thx cheers bye goodbye ok okay yes yeah yep nope sure
-  great good nice cool awesome amazing perfect lovely wow whoa woah oh ah haha lol morning evening
+local PLEASANTRIES = [[hi hey hello thanks thank thx cheers bye goodbye ok okay yes yeah yep nope
+  sure great good nice cool awesome amazing perfect lovely wow whoa woah oh ah haha lol morning evening
   night afternoon see later soon lot much bunch sounds looks got sorry hear glad wait congrats
   definitely well fine welcome help helps helpful appreciate going today gonna right alright
   olá oi obrigado obrigada bom dia boa tarde noite tudo bem hola gracias buenos días danke hallo
@@ -144,7 +144,8 @@ local function collect(messages, names, least)
     end
     if #sentences > 0 then
       local last = sentences[#sentences]
-      asked = prose.is_question(last) and { text = last, speaker = message.name or "Assistant" } or nil
+      local asker = message.name or "Assistant"
+      asked = prose.is_question(last) and { text = last, speaker = asker } or nil
     end
   end
   return found

@@ -10,7 +10,8 @@ local function question(system, examples, schema, max_tokens)
   end
   return function(ctx, prompt)
     return ctx:ask({
-      system = system, messages = messages, prompt = prompt, schema = schema, max_tokens = max_tokens,
+      system = system, messages = messages, prompt = prompt,
+      schema = schema, max_tokens = max_tokens,
     })
   end
 end

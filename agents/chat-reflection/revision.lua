@@ -16,7 +16,8 @@ local EXCLUSIVE = {
   any("call you|your name"),
 }
 local THEMES = {
-  any("work|works|working|job|joined|quit|employed|retired|trabalha|trabaja|arbeitet"),
+  any("work at|work as|work for|works at|works as|works for|job|joined|quit|employed|retired"
+    .. "|trabalha|trabaja|arbeitet"),
   table.unpack(EXCLUSIVE),
 }
 local ends = any("no longer|anymore|any more|quit|stopped|sold|já não|ya no|nicht mehr")
@@ -60,7 +61,9 @@ local function plainly_changes(old, fact, names)
       if shared == total and back == all then return true end
     end
   end
-  if ends(new) and not words.negation(old) and words.coverage(old, new, names) == 1 then return true end
+  if ends(new) and not words.negation(old) and words.coverage(old, new, names) == 1 then
+    return true
+  end
   local renumbered = figures(old) ~= "" and figures(new) ~= "" and figures(old) ~= figures(new)
   return renumbered and words.coverage(old:gsub("%d", ""), new, names) == 1
 end

@@ -42,6 +42,7 @@ local WEEKDAY_FORMS = {
 local IDIOMS = "la mañana|de mañana|cada mañana|guten morgen|jeden morgen|am morgen|heute morgen"
   .. "|the last night|the last week|the last month|the last year"
   .. "|the next week|the next month|the next year"
+local COUNTED = { [-1] = "()%f[%w](%w+) (%a+) ago()", [1] = "()%f[%w]in (%w+) (%a+)()" }
 local COUNTS = {
   a = 1, one = 1, two = 2, three = 3, four = 4, five = 5, six = 6, seven = 7, eight = 8, nine = 9,
   ten = 10, eleven = 11, twelve = 12,
@@ -73,10 +74,14 @@ local phrases -- longest first, each { words, resolve(said) }
 local function list_phrases()
   local list = {}
   local function add(words, resolve) list[#list + 1] = { words = words, resolve = resolve } end
-  local units = { day = DAY_OFFSETS, week = WEEK_OFFSETS, month = MONTH_OFFSETS, year = YEAR_OFFSETS }
+  local units = {
+    day = DAY_OFFSETS, week = WEEK_OFFSETS, month = MONTH_OFFSETS, year = YEAR_OFFSETS,
+  }
   for unit, offsets in pairs(units) do
     for count, names in pairs(offsets) do
-      for words in each(names) do add(words, function(said) return shifted(said, unit, count) end) end
+      for words in each(names) do
+        add(words, function(said) return shifted(said, unit, count) end)
+      end
     end
   end
   for weekday, names in ipairs(WEEKDAYS) do
@@ -94,7 +99,9 @@ local function list_phrases()
       return shifted(said, "day", (weekday - said.weekday) % 7)
     end)
     for count, week in pairs({ [-1] = "last week", [1] = "next week" }) do
-      local function resolve(said) return shifted(said, "day", 7 * count + weekday - said.weekday) end
+      local function resolve(said)
+        return shifted(said, "day", 7 * count + weekday - said.weekday)
+      end
       for form in each("%s @|%s on @|@ %s|@ of %s") do
         add((form:format(week):gsub("@", name)), resolve)
       end
@@ -139,13 +146,14 @@ function dates.find(text, time)
       first, last = lower:find(phrase.words, last + 1, true)
     end
   end
-  for sign, pattern in pairs({ [-1] = "()%f[%w](%w+) (%a+) ago()", [1] = "()%f[%w]in (%w+) (%a+)()" }) do
+  for sign, pattern in pairs(COUNTED) do
     for first, number, unit, after in lower:gmatch(pattern) do
       local count = COUNTS[number] or number:match("^%d%d?$") and tonumber(number)
       unit = unit:gsub("s$", "")
       if unit == "week" and count then unit, count = "day", count * 7 end
       -- "Built it in two days" is a duration: only a sentence about the future names a date.
-      local dated = sign < 0 or lower:find("will ") or lower:find("'ll ") or lower:find("%f[%a]due ")
+      local dated = sign < 0 or lower:find("will ") or lower:find("'ll ")
+        or lower:find("%f[%a]due ")
       if count and dated and (unit == "day" or unit == "month" or unit == "year") then
         claim(first, after - 1, shifted(said, unit, sign * count))
       end
