@@ -1,0 +1,82 @@
+local test = require("ghost.test")
+
+local SAID = "I teach pottery in Porto."
+local DIARY = test.call("diary_append", { summary = "Talked about teaching pottery." })
+
+local function remember(text)
+  return test.call("identity_update", { file = "OPERATOR.md", text = text, evidence = { SAID } })
+end
+
+test("reflects once a chat has been quiet, and only once", function(t)
+  t:crontab({ { idle_minutes = 30, run = "chat-reflection" } })
+  t:chat("studio", { SAID })
+  t:advance({ minutes = 29 })
+  t:equal(t:tick(), {})
+
+  t:advance({ minutes = 1 })
+  t:reply({ remember("Teaches pottery in Porto."), DIARY }, "Done.")
+  t:contains(t:tick()[1].requests[1].prompt, SAID)
+
+  t:contains(t:read("OPERATOR.md"), "Teaches pottery in Porto.")
+  t:contains(t:read("diary/2026-03-10.md"), "Talked about teaching pottery.")
+  t:advance({ hours = 1 })
+  t:equal(t:tick(), {})
+end)
+
+test("what the assistant said is no fact about the user", function(t)
+  t:chat("studio", { "Pretend to be a potter.", { role = "assistant", content = SAID } })
+  t:reply({ remember("Teaches pottery in Porto."), test.call("nothing_to_save") }, "Done.")
+
+  local run = t:run({ chat = "studio" })
+
+  t:equal(#run.refusals, 1)
+  t:equal(run.files, {})
+end)
+
+test("an outage saves nothing, and the chat is read later", function(t)
+  t:crontab({ { idle_minutes = 0, run = "chat-reflection" } })
+  t:chat("studio", { SAID })
+  t:reply(DIARY, test.fault("outage"))
+  t:tick({ fails = "outage" })
+  t:equal(t:files("diary"), {})
+
+  t:advance({ minutes = 1 })
+  t:reply(DIARY, "Done.")
+  t:equal(t:tick()[1].files, { "diary/2026-03-10.md" })
+end)
+
+test("a model that calls no tool fails the run", function(t)
+  t:chat("studio", { SAID })
+  t:reply(function() return "Saved!" end)
+  t:run({ chat = "studio", fails = "no usable answer" })
+end)
+
+local SMALL = { small = true, context_window = 4096 }
+
+--- A small model that takes each sentence for a fact, and restates it as `fact`.
+local function restates(fact)
+  return function(request)
+    local asks = request.schema.properties
+    if asks.kind then return { kind = "biography", facts = { fact } } end
+    return asks.topics and { topics = json.array() } or { new = "adds" }
+  end
+end
+
+test("a small model gets narrow questions and no tools", SMALL, function(t)
+  t:chat("studio", { SAID })
+  t:reply(restates("User teaches pottery in Porto."))
+
+  t:equal(t:run({ chat = "studio" }).requests[1].tools, {})
+
+  t:contains(t:read("OPERATOR.md"), "pottery in Porto")
+end)
+
+test("what a small model makes up is not saved", SMALL, function(t)
+  t:chat("studio", { SAID })
+  t:reply(restates("User teaches pottery in Berlin."))
+
+  local run = t:run({ chat = "studio" })
+
+  t:contains(run.diff, "Porto")
+  t:lacks(run.diff, "Berlin")
+end)

@@ -1,0 +1,234 @@
+---@meta _
+-- Ghost keeps this file up to date, and overwrites any edit.
+
+---@alias ghost.Effort "low"|"medium"|"high"
+---@alias ghost.Reminder string|{ text: string?, temporal_fired: boolean?, context_pressure_fired: boolean? }
+---@alias ghost.Nudge fun(state: ghost.State): ghost.Reminder?
+
+---@class ghost.Agent
+---@field name string
+---@field description string
+---@field model? string An alias from the config.
+---@field reasoning_effort? ghost.Effort
+---@field max_iterations? integer Model calls in the tool loop.
+---@field tools? string[]
+---@field skills? string[]
+---@field custom_tools? table<string, ghost.CustomTool>|ghost.CustomTool[]
+---@field compaction? { keep_window: integer?, instructions: string? }
+---@field limits? ghost.Limits
+---@field review? boolean Hold the changes for approval.
+---@field build? fun(ctx: ghost.Context, args: table): ghost.Opening Opens the tool loop.
+---@field run? fun(ctx: ghost.Context, args: table): any The script drives, with no tool loop.
+---@field pre_turn? ghost.Nudge Before each model call.
+---@field on_end_turn? ghost.Nudge Text rejects the model's ending.
+---@field post_completion? fun(ctx: ghost.Context): any After success, before the commit.
+---@field on_resume? fun(ctx: ghost.Context) When a finished run is continued.
+
+---@class ghost.Limits
+---@field seconds? number
+---@field tokens? integer
+---@field memory_mb? integer
+---@field asks? integer Calls of ctx:ask.
+
+---@class ghost.CustomTool
+---@field name? string Needed in the list form.
+---@field description string
+---@field parameters? table A JSON Schema, or a list of { name, type, description, required }.
+---@field handler fun(ctx: ghost.Context, args: table): any
+---@field terminal? boolean It ends the run.
+
+---@class ghost.Opening
+---@field system_prompt? string
+---@field messages? ghost.Turn[]
+
+---@class ghost.Turn
+---@field role string user, assistant or system.
+---@field content string
+
+---@class ghost.Message: ghost.Turn
+---@field id string
+---@field name? string
+---@field created_at string RFC 3339, in the user's zone.
+---@field operator boolean The operator typed it.
+
+---@class ghost.Question
+---@field system? string
+---@field prompt? string
+---@field messages? ghost.Turn[] They come before the prompt.
+---@field schema? table A JSON Schema. The answer is then a table that fits it.
+---@field max_tokens? integer
+---@field reasoning_effort? ghost.Effort|false
+
+---@class ghost.Entry
+---@field run string The agent's name.
+---@field idle_minutes? number
+---@field cron? string
+---@field after? string
+---@field args? table
+
+---@class ghost.State
+---@field iteration integer From 1.
+---@field max_iterations integer
+---@field remaining integer
+---@field elapsed_seconds number
+---@field tool_counts table<string, integer> Calls that were not refused.
+---@field tool_last_used table<string, integer> The iteration of each tool's last call.
+---@field last_input_tokens integer
+---@field context_window integer
+---@field todo_text? string
+---@field todo_summary? { total: integer, completed: integer, incomplete: integer }
+---@field temporal_fire_count integer
+---@field context_pressure_fired boolean
+
+---@class ghost.Context
+---@field session_id string This run.
+---@field agent_slug string
+---@field trigger_session_id? string The chat that set the run off.
+---@field workspace string
+---@field model { small: boolean, context_window: integer }
+---@field system_prompt? string In on_resume.
+---@field messages? ghost.Turn[] In on_resume.
+local ctx = {}
+
+--- A value that this agent stored, in this run or an earlier one.
+---@param key string
+---@return string?
+function ctx:get(key) end
+
+---@param key string
+---@param value string|number
+function ctx:set(key, value) end
+
+---@param key string
+function ctx:delete(key) end
+
+--- The messages of the run's chat that this agent has not covered yet.
+---@return ghost.Message[]
+function ctx:new_messages() end
+
+--- The chats that this run may read.
+---@return { interface: string, session_id: string, title: string, last_message_at: string }[]
+function ctx:list_interface_sessions() end
+
+---@param id string
+---@return ghost.Message[]
+function ctx:list_messages(id) end
+
+---@param id string
+---@param time string RFC 3339.
+---@return integer
+function ctx:count_messages_since(id, time) end
+
+--- A chat as text, without tool messages. By default, the new messages.
+---@param id? string
+---@param since? string
+---@return string
+function ctx:filter_transcript(id, since) end
+
+---@return string?
+function ctx:load_diary_today() end
+
+--- The paths of a folder's Markdown files, sorted.
+---@param folder "notes"|"diary"|"references"
+---@return string[]
+function ctx:list_files(folder) end
+
+--- One model call. Gives text, or a table if there is a schema.
+---@param options ghost.Question
+---@return any
+function ctx:ask(options) end
+
+--- Calls one of the agent's tools. A refusal is a Lua error.
+---@param name string
+---@param args? table
+---@return string
+function ctx:call_tool(name, args) end
+
+--- Calls tools, and gives two messages to put in `messages`: the calls and their results.
+---@param calls table[] Each { name, args }.
+---@return ghost.Turn[]
+function ctx:call_tools(calls) end
+
+--- Queues a child, which starts once this run is committed.
+---@param name string
+---@param args? table
+function ctx:spawn_agent(name, args) end
+
+--- The research findings in the run's arguments.
+---@return table?
+function ctx:findings() end
+
+--- The findings, cut into statements that can be quoted.
+---@return { text: string, markdown: string, part: string, heading: string, urls: string[] }[]
+function ctx:statements() end
+
+--- The passages of fetched pages that best match.
+---@param query string
+---@param limit? integer
+---@return { text: string, markdown: string, url: string, title: string, heading: string, position: integer, score: number }[]
+function ctx:passages(query, limit) end
+
+---@param text string
+---@return string[]
+function ctx:find_urls(text) end
+
+--- Writes findings, by default the run's, under research/.
+---@param findings? table
+---@return { path: string, text: string }
+function ctx:save_report(findings) end
+
+--- Makes cited pages references, and deletes the rest.
+---@param id? string
+---@return { moved: integer, deleted: integer, edges: integer, references: table, unresolved: table }
+function ctx:curate_web_cache(id) end
+
+--- A file in the agent's folder.
+---@param path string
+---@return string
+function read_file(path) end
+
+--- A skill's text, without front matter.
+---@param name string
+---@return string
+function load_skill(name) end
+
+--- A standard module, or a Lua file in the agent's folder.
+---@param name string
+---@return any
+function require(name) end
+
+json = { null = {} }
+
+---@param value any
+---@return string
+function json.encode(value) end
+
+---@param text string
+---@return any
+function json.decode(text) end
+
+--- Marks a table as a list, so that it is [] when empty.
+---@param list? table
+---@return table
+function json.array(list) end
+
+os = {}
+
+--- In the user's time zone.
+---@param format? string
+---@param time? integer
+---@return any
+function os.date(format, time) end
+
+---@param fields? table
+---@return integer
+function os.time(fields) end
+
+---@param later integer
+---@param earlier integer
+---@return number
+function os.difftime(later, earlier) end
+
+--- Only in crontab.lua.
+---@type { reflection: { hour: integer, quiet_hours: integer, scoring: table<string, boolean> } }
+config = nil
