@@ -16,6 +16,7 @@ local PLEASANTRIES = [[hi hey hello thanks thank thx cheers bye goodbye ok okay 
   guten tag tschüss merci bonjour salut ciao grazie ありがとうございます こんにちは 谢谢 你好]]
 local supposes = words.any("what if|if i were|if i was|if i won|if i had|if we were|imagine|suppose"
   .. "|pretend|hypothetically|let s say|roleplay|role play|e se eu|imagina|stell dir vor")
+local plays = words.any("let s play a game|let s pretend|roleplay|role play")
 local takes_back = words.any("just kidding|kidding|jk|just joking|only joking|i m joking"
   .. "|that was a joke|brincadeira|es broma|nur spaß|je plaisante|冗談")
 local introduces_paste = words.any("translate|proofread|summarise|summarize|rewrite|reword|wrote"
@@ -118,10 +119,10 @@ local function collect(messages, names, least)
   local found, seen, asked, latest = {}, {}, nil, {}
   for index, message in ipairs(messages) do
     local sentences = message.role ~= "tool" and prose.sentences(message.content, least) or {}
-    local speaker, supposing = message.name or "User", false
+    local speaker, supposing, playing = message.name or "User", false, false
     for number, text in ipairs(message.role == "user" and sentences or {}) do
       local before = latest[speaker]
-      supposing = supposing or supposes(text)
+      supposing, playing = supposing or supposes(text), playing or plays(text)
       if takes_back(text) then
         -- Alone or at the start it takes back the sentence before; at the end, its own.
         if before and takes_back(words.head(text, 22)) then before.unreal = true end
@@ -134,7 +135,8 @@ local function collect(messages, names, least)
         before = before,
         asked = number == 1 and asked or nil,
         -- A what-if goes on for as long as its sentences say "would".
-        unreal = supposes(text) or supposing and words.any("would|d")(text)
+        -- A game lasts to the end of the message.
+        unreal = playing or supposes(text) or supposing and words.any("would|d")(text)
           or takes_back(text) and not (takes_back(words.head(text, 22)) and #text > 30),
       }
       if not (prose.is_pleasantry(text, names) or seen[speaker .. text]) then

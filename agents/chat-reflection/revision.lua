@@ -21,6 +21,7 @@ local THEMES = {
   table.unpack(EXCLUSIVE),
 }
 local ends = any("no longer|anymore|any more|quit|stopped|sold|já não|ya no|nicht mehr")
+local mends = any("i meant|make that|correction")
 local FRAME = " always never use like"
 
 local function themed(old, new)
@@ -58,14 +59,16 @@ local function plainly_changes(old, fact, names)
       local aside = names .. FRAME .. " now recently actually sorry"
       local shared, total = words.shared(subject(old, before), new, aside)
       local back, all = words.shared(subject(new, after), old, aside)
-      if shared == total and back == all then return true end
+      local own = said:lower():find("i'm " .. after, 1, true)
+      if shared == total and (own or back == all) then return true end
     end
   end
   if ends(new) and not words.negation(old) and words.coverage(old, new, names) == 1 then
     return true
   end
   local renumbered = figures(old) ~= "" and figures(new) ~= "" and figures(old) ~= figures(new)
-  return renumbered and words.coverage(old:gsub("%d", ""), new, names) == 1
+  -- "I meant 1250" need not restate all of the sentence that it mends.
+  return renumbered and words.coverage(old:gsub("%d", ""), new, names) >= (mends(said) and 0.5 or 1)
 end
 
 --- Whether `old` has a clause that `fact` does not touch, which replacing it would lose.

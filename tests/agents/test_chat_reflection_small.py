@@ -91,6 +91,7 @@ def test_greetings_cost_nothing_and_chatter_writes_nothing(small):
         "If I were rich I'd be a pilot.",
         "Imagine a new life. I would be a pilot.",
         "I'm a pilot. Just kidding!",
+        "I'm just waiting for a pilot.",
         "I'm a pilot, just kidding.",
         "Look:\n```\nI am a pilot.\n```",
         "Look:\r\n> I am a pilot.",
@@ -190,6 +191,26 @@ def test_a_later_chat_replaces_only_what_it_corrects(small):
         "Ines moved to Lyon (2026-03-16).",
         "Ines works as a vet.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "new"),
+    [
+        ("Rent is 900 a month.", "Oops, I meant 950 for rent.", "Ines's rent is 950."),
+        ("Is vegan.", "I eat eggs, so I'm vegetarian now.", "Ines eats eggs, so is vegetarian."),
+    ],
+)
+def test_a_plain_correction_needs_no_model_to_see_it(small, old, said, new):
+    small.write("OPERATOR.md", f"- {old}\n")
+    reflect(small, said, answers={said: ("biography", "", new)}, verdict="adds")
+    assert entries(small, "OPERATOR.md") == [new]
+
+
+def test_a_game_and_an_empty_order_are_not_saved(small):
+    answers = {"leg": ("biography", "", "Ines has a wooden leg."), "enough": ("rule", "")}
+    texts = "Let's play a game. I have a wooden leg.", "OK, enough of that."
+    (run,) = reflect(small, *texts, answers=answers)
+    assert not run.files
 
 
 def test_an_entry_that_says_more_than_the_correction_stays(small):
