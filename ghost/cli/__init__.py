@@ -5,7 +5,19 @@ from __future__ import annotations
 import io
 import sys
 
-from ghost.cli import agent, decide, graph, health, inspect, memory, receipts, research, setup, work
+from ghost.cli import (
+    agent,
+    decide,
+    graph,
+    health,
+    inspect,
+    memory,
+    receipts,
+    replay,
+    research,
+    setup,
+    work,
+)
 from ghost.cli.common import cli
 
 __all__ = [
@@ -18,6 +30,7 @@ __all__ = [
     "main",
     "memory",
     "receipts",
+    "replay",
     "research",
     "setup",
     "work",

@@ -119,6 +119,7 @@ def serve() -> None:
 @click.option("--prompt", help="Becomes args.prompt.")
 @click.option("--arg", "pairs", metavar="K=V", multiple=True, help="Becomes args.K, as text.")
 @click.option("--chat", metavar="ID", help="The chat whose new messages the agent reads.")
+@click.option("--resume", metavar="RUN", help="Continue this finished run with --prompt.")
 @dry_run_option
 @json_option
 def run(
@@ -126,6 +127,7 @@ def run(
     prompt: str | None,
     pairs: tuple[str, ...],
     chat: str | None,
+    resume: str | None,
     dry_run: bool,
     as_json: bool,
 ) -> int:
@@ -136,9 +138,17 @@ def run(
         if not key or not equals:
             raise click.UsageError(f"--arg takes KEY=VALUE, not '{pair}'.")
         args[key] = value
+    if resume is not None and (prompt is None or pairs or chat):
+        raise click.UsageError("--resume takes --prompt, and neither --arg nor --chat.")
     with open_ghost() as ghost:
         ghost.subscribe(show_progress)
-        first = ghost.run(agent, args, chat=chat, dry_run=dry_run, confirm=confirm_overspend)
+        if resume is None:
+            first = ghost.run(agent, args, chat=chat, dry_run=dry_run, confirm=confirm_overspend)
+        elif (old := ghost.show(resume).run).agent != agent:
+            raise InputError(f"Run {old.id} is a run of {old.agent}, not of {agent}.")
+        else:
+            text = args["prompt"]
+            first = ghost.resume_run(old.id, text, dry_run=dry_run, confirm=confirm_overspend)
         family = [first, *first.children]
         if as_json:
             print_json(first)

@@ -43,7 +43,7 @@ def ask(calls: Calls, options: Any, reasoning_effort: str | None) -> Any:
         reasoning_effort=options.get("reasoning_effort", reasoning_effort) or None,
     )
     for _ in range(2):  # a model that is told what was wrong often gets it right
-        reply = calls.complete(request)
+        reply = calls.complete(request, "ask")
         try:
             if shape:
                 return conformed(parse_json(reply.text), shape)

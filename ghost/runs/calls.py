@@ -38,8 +38,11 @@ class Calls:
         agent: Agent,
         control: Control,
         log: Callable[[str, dict[str, Any]], None],
+        models: Callable[[str | None, str], Model],
     ) -> None:
-        self.model: Model = runtime.models.get(agent.model)
+        """`models` gives the model for an alias and a purpose."""
+        self.model = models(agent.model, "loop")
+        self._models = models
         self.last_input_tokens = 0
         self._runtime = runtime
         self._run = run
@@ -49,6 +52,7 @@ class Calls:
         self._tokens = 0
         self._started = time.monotonic()
         self._last = Request("", ())
+        self._setup: dict[str, Any] = {}
 
     @property
     def elapsed_seconds(self) -> float:
@@ -70,7 +74,8 @@ class Calls:
                 "(limits.seconds in agent.lua).",
             )
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: Request, purpose: str) -> Reply:
+        """`purpose` is loop, ask or summary."""
         self.check()
         size, limits = request_tokens(request), self._agent.limits
         if size > self.room:
@@ -92,7 +97,7 @@ class Calls:
         reply = Reply()
         started = time.monotonic()
         try:
-            reply = _counted(self.model.complete(request), size)
+            reply = _counted(self._models(self._agent.model, purpose).complete(request), size)
         except Exception:
             if not self.model.embedded and self._has_answered():
                 self.check()  # a call cut short by the run's own limit is no fault of the provider
@@ -102,7 +107,7 @@ class Calls:
             if self.model.embedded:
                 self._started += seconds
             self._count(reply)
-        self._record(request, reply, seconds)
+        self._record(request, reply, purpose, seconds)
         return reply
 
     def _has_answered(self) -> bool:
@@ -143,23 +148,34 @@ class Calls:
             *(*tokens, self._run),
         )
 
-    def _record(self, request: Request, reply: Reply, seconds: float) -> None:
+    def _record(self, request: Request, reply: Reply, purpose: str, seconds: float) -> None:
         """Log only what the last request did not hold, so that the log grows as the run does."""
         last, self._last = self._last, request
         pairs = enumerate(zip(last.turns, request.turns, strict=False))
         same = next((n for n, (a, b) in pairs if a != b), min(len(last.turns), len(request.turns)))
+        before, self._setup = self._setup, setup_of(request)
         data = {
+            "purpose": purpose,
+            "setup": None if self._setup == before else self._setup,
             "model": self.model.name,
             "system": None if request.system == last.system else request.system,
             "kept_turns": same,
-            "turns": [_loggable(turn) for turn in request.turns[same:]],
-            "reply": _loggable(reply),
+            "turns": [loggable(turn) for turn in request.turns[same:]],
+            "reply": loggable(reply),
             "seconds": round(seconds, 3),
         }
         self._log("model", data)
 
 
-def _loggable(item: Turn | Reply) -> dict[str, Any]:
+def setup_of(request: Request) -> dict[str, Any]:
+    return {
+        "tools": [vars(tool) for tool in request.tools],
+        "schema": request.schema,
+        "reasoning_effort": request.reasoning_effort,
+    }
+
+
+def loggable(item: Turn | Reply) -> dict[str, Any]:
     data = asdict(replace(item, opaque=None))
     return {key: list(v) if isinstance(v, tuple) else v for key, v in data.items() if v}
 

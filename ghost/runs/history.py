@@ -77,7 +77,8 @@ class History:
             (Turn("user", clip("\n".join(lines), self._calls.room * 2 // 3)),),
             max_tokens=max(self._calls.room // 8, 256),
         )
-        return Turn("user", f"[Summary of earlier turns]\n{self._calls.complete(request).text}")
+        summary = self._calls.complete(request, "summary").text
+        return Turn("user", f"[Summary of earlier turns]\n{summary}")
 
 
 def _calls_text(turn: Turn) -> str:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ghost.base.errors import LimitError, Refusal, RunError, ScriptError
 from ghost.base.text import clip
-from ghost.lua.agent import Agent
+from ghost.lua.agent import TOOL_ALIASES, Agent
 from ghost.lua.worker import Worker
 from ghost.models.types import Request, ToolCall, Turn
 from ghost.runs.calls import Calls
 from ghost.runs.history import History
 from ghost.runs.replies import calls_in_text, refuse_notice
-from ghost.runs.toolbox import Toolbox
+from ghost.runs.toolbox import Finished, Toolbox
 from ghost.tools.todo import TodoList
 
 MAX_CALLS_A_TURN = 50
@@ -27,25 +28,39 @@ class Loop:
     toolbox: Toolbox
     todo: TodoList
     result_tokens: int
+    elapsed_seconds: Callable[[], int]
+    _history: History | None = None
+    _sent: int = 0
     _iteration: int = 0
     _temporal_fires: int = 0
     _pressure_fired: bool = False
     _last_used: dict[str, int] = field(default_factory=dict)
 
-    def run(self, opening: Request) -> str:
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        return self._history.request.turns if self._history else ()
+
+    @property
+    def unsent(self) -> tuple[Turn, ...]:
+        """The turns that came after the last request, and so are in no logged one."""
+        return self.turns[self._sent :]
+
+    def run(self, opening: Request, earlier: Sequence[Turn] = ()) -> str:
         """The model's last words. A terminal tool ends it sooner, by raising Finished."""
-        history = History(opening, self.calls, self.agent.compaction)
+        history = self._history = History(opening, self.calls, self.agent.compaction)
+        history.turns += earlier
         for self._iteration in range(1, self.agent.max_iterations + 1):  # noqa: B020
             if reminder := self._reminder():
                 history.turns.append(Turn("user", reminder))
             request = history.fitted()
-            reply = self.calls.complete(request)
+            reply = self.calls.complete(request, "loop")
+            self._sent = len(request.turns)
             made = reply.tool_calls or calls_in_text(reply.text, self.toolbox.tools)
             text = reply.text if made == reply.tool_calls else ""
             if made or text.strip():
                 history.turns.append(Turn("assistant", text, made, opaque=reply.opaque))
             if made:
-                history.turns += self._answer(made)
+                self._answer(made, history.turns)
                 continue
             refuse_notice(text, request)
             if rejection := self._rejection():
@@ -62,23 +77,28 @@ class Loop:
             "(max_iterations in agent.lua).",
         )
 
-    def _answer(self, made: tuple[ToolCall, ...]) -> list[Turn]:
+    def _answer(self, made: tuple[ToolCall, ...], turns: list[Turn]) -> None:
         def is_terminal(call: ToolCall) -> bool:
             return call.name in self.toolbox.tools and self.toolbox.tools[call.name].terminal
 
-        turns = []
         # A terminal call goes last, so that the writes beside it are not lost.
         for number, call in enumerate(sorted(made, key=is_terminal)):
             self.calls.check()
             try:
                 if number >= MAX_CALLS_A_TURN:
                     raise Refusal(f"One turn may make {MAX_CALLS_A_TURN} calls.")
-                text = self.toolbox.call_for_model(call.name, call.arguments, self.result_tokens)
-                self._last_used[call.name] = self._iteration
+                # A prompt may know a tool by the name under which its agent listed it.
+                known = call.name in self.toolbox.tools
+                name = call.name if known else TOOL_ALIASES.get(call.name, call.name)
+                text = self.toolbox.call_for_model(name, call.arguments, self.result_tokens)
+                self._last_used[name] = self._iteration
             except Refusal as refusal:
                 text = clip(f"Refused: {refusal}", self.result_tokens)
+            except Finished as finished:
+                text = clip(finished.result, self.result_tokens)
+                turns.append(Turn("tool", text, tool_call_id=call.id))
+                raise
             turns.append(Turn("tool", text, tool_call_id=call.id))
-        return turns
 
     def _reminder(self) -> str | None:
         if not self.agent.pre_turn:
@@ -100,12 +120,14 @@ class Loop:
         return value if isinstance(value, str) else None
 
     def _state(self) -> dict[str, Any]:
+        counts = dict(self.toolbox.counts)
+        aliased = {alias: counts[name] for alias, name in TOOL_ALIASES.items() if name in counts}
         return {
             "iteration": self._iteration,
             "max_iterations": self.agent.max_iterations,
             "remaining": self.agent.max_iterations - self._iteration,
-            "elapsed_seconds": self.calls.elapsed_seconds,
-            "tool_counts": dict(self.toolbox.counts),
+            "elapsed_seconds": self.elapsed_seconds(),
+            "tool_counts": counts | aliased,
             "tool_last_used": self._last_used,
             "last_input_tokens": self.calls.last_input_tokens,
             "context_window": self.calls.model.context_window,

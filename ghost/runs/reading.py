@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sqlite3
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -54,8 +55,8 @@ class Reading:
         self.marked = bool(run.chat) and run.trigger in ("idle", "manual") and not self._span
         self.start = runtime.marks.get(run.agent, run.chat or "")
         # Messages that come while the run goes on are left for the next.
-        self._last_seq = runtime.db.value("SELECT max(seq) FROM messages") or 0
-        self._last_position = runtime.db.setting("position") or 0
+        self.last_seq = runtime.db.value("SELECT max(seq) FROM messages") or 0
+        self.last_position = runtime.db.setting("position") or 0
 
     @cached_property
     def _part(self) -> Part:
@@ -76,7 +77,7 @@ class Reading:
             self._run.agent, self._run.chat or "", on_request=self.on_request
         )
         for row in rows:
-            if row["seq"] > self._last_seq or (row["position"] or 0) > self._last_position:
+            if row["seq"] > self.last_seq or (row["position"] or 0) > self.last_position:
                 break
             start, end = mark.start_of(row), len(row["content"])
             if row["role"] != "system" and left is not None:
@@ -139,7 +140,7 @@ class Reading:
             if not chat.private and (self._opens_archive or chat.id in pending)
         ]
 
-    def messages(self, chat: str) -> list[dict[str, Any]]:
+    def messages(self, chat: str, only: Container[str] | None = None) -> list[dict[str, Any]]:
         """A whole chat. A private one has no messages, and only a request opens the archive."""
         found = self._runtime.chats.get(chat)
         if not found or found.private:
@@ -148,6 +149,7 @@ class Reading:
             self._offer(message, message.content)
             for message in self._runtime.chats.messages(chat)
             if message.role != "system" and (self._opens_archive or message.position is not None)
+            if only is None or message.id in only
         ]
 
     def _offer(self, message: Message, text: str) -> dict[str, Any]:
@@ -203,8 +205,8 @@ def transcript(messages: list[dict[str, Any]]) -> str:
     """Messages as text. Further lines are indented, so that none can pose as a speaker's turn."""
     lines = []
     for message in messages:
-        if message["role"] != "tool":
-            name = f" ({message['name']})" if message["name"] else ""
+        if message["role"] != "tool" and not (message.get("tool_calls") and not message["content"]):
+            name = f" ({message['name']})" if message.get("name") else ""
             text = message["content"].strip().replace("\n", "\n ")
             time = message["created_at"][:16].replace("T", " ")
             lines.append(f"[{time}] {message['role']}{name}: {text}")

@@ -11,6 +11,7 @@ from ghost.memory.merge import unified_diff
 from ghost.runs.journal import Run, Step
 from ghost.runs.outcome import Outcome
 from ghost.runs.runtime import Runtime
+from ghost.runs.transcript import RECORD
 
 
 @dataclass(frozen=True)
@@ -35,4 +36,5 @@ def report(runtime: Runtime, id: str) -> Report:
         facts = runtime.ledger.of_run(run.id)
     diff = "".join(unified_diff(*text) for text in texts)
     children = [child.id for child in runtime.journal.descendants(run.id) if child.parent == run.id]
-    return Report(run, json.loads(args), runtime.journal.steps(run.id), diff, facts, children)
+    steps = [step for step in runtime.journal.steps(run.id) if step.kind != RECORD]
+    return Report(run, json.loads(args), steps, diff, facts, children)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from ghost.base.errors import Refusal
@@ -26,6 +27,7 @@ def from_script(system: Any, messages: Any) -> tuple[str, list[Turn]]:
             raise Refusal(
                 f'messages[{number}] must be {{ role = "user" or "assistant", content = "..." }}'
             ) from None
+    turns = _paired(turns)
     if not turns or turns[0].role != "user":
         turns.insert(0, Turn("user", "Begin."))
     if turns[-1].role == "assistant":
@@ -33,12 +35,30 @@ def from_script(system: Any, messages: Any) -> tuple[str, list[Turn]]:
     return mask("\n\n".join(prompts).strip()), turns
 
 
+def _paired(turns: list[Turn]) -> list[Turn]:
+    """Providers refuse a call with no result, and a result with no call. Scripts cut anywhere."""
+    done: list[Turn] = []
+    waiting: list[str] = []
+    for turn in [*turns, Turn("user")]:
+        if turn.role == "tool" and turn.tool_call_id in waiting:
+            waiting.remove(turn.tool_call_id)
+            done.append(turn)
+            continue
+        done += [Turn("tool", "(no result)", tool_call_id=id) for id in waiting]
+        waiting = [call.id for call in turn.tool_calls]
+        if turn.tool_calls or turn.content.strip():
+            done.append(Turn("user", turn.content) if turn.role == "tool" else turn)
+    return done
+
+
 def _turns(message: dict[str, Any]) -> list[Turn]:
     if message.get("tool_results"):
         return [Turn("tool", _text(r), tool_call_id=r["id"]) for r in message["tool_results"]]
     if message.get("tool_calls"):
         calls = [ToolCall(c["id"], c["name"], c["arguments"]) for c in message["tool_calls"]]
-        return [Turn("assistant", _text(message), tuple(calls))]
+        return [Turn("assistant", _text({"content": ""} | message), tuple(calls))]
+    if message.get("tool_call_id"):
+        return [Turn("tool", _text(message), tool_call_id=message["tool_call_id"])]
     # A chat's own tool messages answer no call of this run.
     role = {"user": "user", "tool": "user", "assistant": "assistant"}[message["role"]]
     return [Turn(role, _text(message))] if _text(message).strip() else []  # type: ignore[arg-type]
@@ -48,6 +68,16 @@ def _text(message: dict[str, Any]) -> str:
     if not isinstance(message["content"], str):
         raise TypeError
     return mask(message["content"])
+
+
+def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
+    """A conversation as scripts see it, and as `from_script` takes it back."""
+    return [
+        {"role": turn.role, "content": turn.content}
+        | ({"tool_calls": [vars(call) for call in turn.tool_calls]} if turn.tool_calls else {})
+        | ({"tool_call_id": turn.tool_call_id} if turn.tool_call_id else {})
+        for turn in turns
+    ]
 
 
 def to_script(calls: list[ToolCall], results: list[str]) -> list[dict[str, Any]]:
