@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -14,12 +14,15 @@ from cronsim import CronSim
 from ghost.base.config import Config
 from ghost.base.db import Database
 from ghost.base.errors import GhostError, ScriptError
+from ghost.base.secrets import mask_all
 from ghost.base.text import read_text
 from ghost.base.workspace import Workspace
 from ghost.lua.crontab import Entry, parse_crontab
 from ghost.runs.journal import Journal
 
 MAIN_JOB = Entry("chat-reflection", idle_minutes=30)
+# A clock set back by less repeats no fire. One set back by more was wrong, and its time is dropped.
+SET_BACK_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Crontab:
     entries: list[Entry]
     saved_at: float
     error: str | None = None  # why the file is not used; the entries are then the last good ones
+    listed_at: dict[str, float] = field(
+        default_factory=dict
+    )  # when each cron entry was first saved
 
     @property
     def idle(self) -> list[Entry]:
@@ -46,7 +52,7 @@ class Schedule:
     def read(self) -> Crontab:
         """Lua runs only when the file's text, or the config that it can read, has changed."""
         # Until the file has been read once, the last good schedule is the one that `init` wrote.
-        good: dict[str, Any] = {"entries": [asdict(MAIN_JOB)], "saved_at": 0}
+        good: dict[str, Any] = {"entries": [asdict(MAIN_JOB)], "saved_at": 0, "listed_at": {}}
         good |= json.loads(self._db.setting("crontab") or "{}")
         problem = None
         try:
@@ -54,20 +60,34 @@ class Schedule:
             digest = hashlib.sha256(f"{self._config.reflection}{source}".encode()).hexdigest()
             if digest != good.get("digest"):
                 saved_at = self._path.stat().st_mtime
-                entries = parse_crontab(source, self._path, self._config)
-                good = {"digest": digest, "entries": [*map(asdict, entries)], "saved_at": saved_at}
+                parsed = parse_crontab(source, self._path, self._config)
+                # An entry that stands twice counts once.
+                entries = {json.dumps(asdict(e), sort_keys=True): asdict(e) for e in parsed}
+                keys = [_key(entry) for entry in parsed if entry.cron]
+                good = {
+                    "digest": digest,
+                    "entries": list(entries.values()),
+                    "saved_at": saved_at,
+                    "listed_at": {key: good["listed_at"].get(key, saved_at) for key in keys},
+                }
                 self._db.set_setting("crontab", json.dumps(good))
         except (GhostError, OSError) as error:
             problem = f"{error}\nThe last good schedule stays in force until this is mended."
             if problem != self._reported:
                 self._notify(problem)
         self._reported = problem
-        return Crontab([Entry(**entry) for entry in good["entries"]], good["saved_at"], problem)
+        listed = [Entry(**entry) for entry in good["entries"]]
+        return Crontab(listed, good["saved_at"], problem, good["listed_at"])
 
     def next_fire(self, entry: Entry, crontab: Crontab, now: datetime) -> datetime | None:
         """It lies in the past if the entry is due."""
-        until = self._db.value("SELECT until FROM fires WHERE entry = ?", _key(entry))
-        start = min(crontab.saved_at, now.timestamp()) if until is None else until
+        start = self._db.value("SELECT until FROM fires WHERE entry = ?", _key(entry))
+        if start is None:
+            # A file that is moved into place keeps its old time, but is newer than the last tick.
+            saved_at = crontab.listed_at.get(_key(entry), crontab.saved_at)
+            start = min(max(saved_at, self._db.setting("fires_checked") or 0), now.timestamp())
+        elif start > now.timestamp() + SET_BACK_SECONDS:
+            start = now.timestamp()
         fires = CronSim(entry.cron or "", datetime.fromtimestamp(start, self._config.zone))
         # In the hour that a clock change repeats, the next wall time can lie before `start`.
         return next((fire for fire in fires if fire.timestamp() > start), None)
@@ -76,6 +96,11 @@ class Schedule:
         """Queue one run for each cron entry that is due, however many fires it has missed."""
         entries = {_key(entry): entry for entry in crontab.entries if entry.cron}
         with self._db.transaction():
+            self._db.execute(
+                "UPDATE fires SET until = ?1 WHERE until > ?1 + ?2",
+                now.timestamp(),
+                SET_BACK_SECONDS,
+            )
             known = set(self._db.column("SELECT entry FROM fires"))
             for key in known - entries.keys():
                 self._db.execute("DELETE FROM fires WHERE entry = ?", key)
@@ -88,6 +113,7 @@ class Schedule:
                     )
                 if due and not self._is_waiting(entry):
                     journal.add(entry.run, "cron", entry.args, now)
+            self._db.set_setting("fires_checked", now.timestamp())
 
     def _is_waiting(self, entry: Entry) -> bool:
         """Fires do not pile up behind an outage, or behind a run that awaits review."""
@@ -96,7 +122,7 @@ class Schedule:
             "WHERE status IN ('queued', 'running', 'held') AND agent = ? AND trigger = 'cron'",
             entry.run,
         )
-        return entry.args in map(json.loads, waiting)
+        return mask_all(entry.args) in map(json.loads, waiting)
 
 
 def _key(entry: Entry) -> str:
