@@ -146,6 +146,6 @@ def test_a_dead_worker_is_reported_and_replaced(run, shell):
 
 def test_reading_one_file_lists_no_folder(root, monkeypatch):
     monkeypatch.setattr(os, "scandir", lambda path: pytest.fail(f"listed {path}"))
-    view = sandbox._View(str(root))
+    view = sandbox.View(str(root))
     view.stage({"notes/New.md": "new"})
     assert view.read("notes/Kiln.md") == b"cone 6\n"

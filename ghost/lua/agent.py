@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -211,7 +212,10 @@ def _custom_tools(agent: Declared, built_in: tuple[str, ...]) -> dict[str, Custo
         named = [(k, by_name.child(k, v, f"custom_tools.{k}")) for k, v in value.items()]
 
     tools: dict[str, CustomTool] = {}
+    deadline = time.thread_time() + LOAD_SECONDS
     for name, table in named:
+        if time.thread_time() > deadline:
+            raise agent.error("custom_tools", f"checking them takes over {LOAD_SECONDS} seconds.")
         table.allow(("name", "description", "parameters", "handler", "terminal"))
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):  # what model providers accept
             raise table.error("", f"the name '{name}' must be 1 to 64 letters, digits, _ or -.")

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import functools
 import json
+from collections.abc import Iterator
 
 from ghost.base.errors import Refusal
 from ghost.lua.values import Json, LuaFunction, lua_type
+
+# The host checks a schema, and compiles its patterns, where nothing can stop it.
+MAX_ITEMS = 2_000
+MAX_CHARACTERS = 200_000
+MAX_PATTERN_CHARACTERS = 2_000
 
 _LISTS = {"required", "enum", "examples", "allOf", "anyOf", "oneOf", "prefixItems"}
 _SCHEMA_MAPS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
@@ -23,9 +29,20 @@ def clean_schema(schema: Json) -> dict[str, Json]:
     """
     if not isinstance(schema, dict):
         raise Refusal(f"a schema must be a table with keys, not {lua_type(schema)}")
-    _check_self_contained(schema)
+    patterns = 0
+    for number, part in enumerate(_parts(schema)):
+        if number >= MAX_ITEMS:
+            raise Refusal(f"a schema may have {MAX_ITEMS:,} items")
+        _check_self_contained(part)
+        if isinstance(part, dict):
+            found = part.get("pattern"), part.get("patternProperties")
+            patterns += sum(len("".join(item)) for item in found if isinstance(item, str | dict))
+    if patterns > MAX_PATTERN_CHARACTERS:
+        raise Refusal(f"a schema's patterns may hold {MAX_PATTERN_CHARACTERS:,} characters")
     repaired: dict[str, Json] = _repair(schema)
-    if problem := _problem(json.dumps(repaired)):
+    if len(text := json.dumps(repaired)) > MAX_CHARACTERS:
+        raise Refusal(f"a schema may hold {MAX_CHARACTERS:,} characters")
+    if problem := _problem(text):
         raise Refusal(problem)
     return repaired
 
@@ -61,10 +78,13 @@ def _check_self_contained(value: Json) -> None:
             # A validator would fetch any other address, from the host's side of the sandbox.
             if isinstance(value.get(key), str) and not value[key].startswith("#"):
                 raise Refusal(f"a schema's {key} must point inside it, starting with '#'")
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            _check_self_contained(item)
+
+
+def _parts(value: Json) -> Iterator[Json]:
+    yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parts(item)
 
 
 @functools.lru_cache(maxsize=128)
@@ -75,6 +95,8 @@ def _problem(text: str) -> str:
         Draft202012Validator.check_schema(json.loads(text))
     except RecursionError:
         return "the schema is nested too deeply"
+    except OverflowError:
+        return "a pattern's count of repeats is too large"
     except SchemaError as error:
         place = ".".join(map(str, error.absolute_path))
         return f"not a valid JSON Schema at '{place}': {error.message}"

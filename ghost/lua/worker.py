@@ -12,8 +12,8 @@ from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
 from ghost.base.clock import Clock
-from ghost.base.errors import GhostError, InputError, Refusal, ScriptError, suggest
-from ghost.base.text import count, read_text
+from ghost.base.errors import GhostError, InputError, LimitError, Refusal, ScriptError, suggest
+from ghost.base.text import clip, count, read_text
 from ghost.lua import values
 from ghost.lua.dates import Dates
 from ghost.lua.library import read_inside
@@ -25,6 +25,10 @@ __all__ = ["HostFunction", "Json", "LuaFunction", "LuaObject", "Worker"]
 HostFunction = Callable[..., Json]
 
 MAX_NESTED_CALLS = 16  # Lua calling the host calling Lua
+# The host may keep or log what a script sends, which the script's memory limit does not cover.
+MAX_HOST_CALLS = 200_000
+MAX_SENT_BYTES = 128 * 2**20
+MAX_ERROR_TOKENS = 2_000
 MAX_PRINT_LINES = 2_000
 MAX_PRINT_LINE_BYTES = 8_000
 MAX_PRINT_BYTES = 2**20
@@ -80,6 +84,8 @@ class Worker:
         self._first_limits = (seconds, memory_mb)
         self._script: Path | None = None
         self._depth = 0
+        self._host_calls = 0
+        self._sent_bytes = 0
 
     def __enter__(self) -> Worker:
         self._process = Process(*self._first_limits)
@@ -153,11 +159,14 @@ class Worker:
     def _converse(self, message: bytes) -> Json:
         """Send a request, and serve the script's calls until the answer comes."""
         while True:
-            kind, *items = values.decode(self._process.exchange(message))
+            answer = self._process.exchange(message)
+            kind, *items = values.decode(answer)
             if kind == "value":
                 return items[0]
             if kind == "error":
                 raise self._script_error(*items)
+            if items[0] != _GLOBAL or items[1] not in self._builtins:
+                self._count(len(answer))
             try:
                 message = values.encode(["result", self._serve(*items)])
             except Refusal as refusal:
@@ -168,7 +177,20 @@ class Worker:
                     self._process.exchange(values.encode(["abort"]))
                 raise
 
+    def _count(self, size: int) -> None:
+        self._host_calls += 1
+        self._sent_bytes += size
+        if self._host_calls > MAX_HOST_CALLS or self._sent_bytes > MAX_SENT_BYTES:
+            raise self._process.stop(
+                LimitError(
+                    "steps" if self._host_calls > MAX_HOST_CALLS else "memory",
+                    f"{self._process.place}: the script passed the limit of {MAX_HOST_CALLS:,} "
+                    f"calls of ctx, with {MAX_SENT_BYTES >> 20} MB of arguments, in one run.",
+                )
+            )
+
     def _script_error(self, text: str, handle: int = _GLOBAL, missing: str = "") -> ScriptError:
+        text, missing = clip(text, MAX_ERROR_TOKENS), missing[:200]
         if handle == _GLOBAL:
             return ScriptError(text)
         return ScriptError(f"{text}. {suggest(missing, self._functions[handle])}")

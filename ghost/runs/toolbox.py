@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from ghost.base.errors import Refusal, ScriptError, suggest
+from ghost.base.errors import LimitError, Refusal, ScriptError, suggest
 from ghost.base.secrets import mask, mask_all
 from ghost.base.text import clip
 from ghost.lua.agent import Agent, CustomTool
@@ -20,6 +21,10 @@ from ghost.tools.builtin import BUILTIN
 from ghost.tools.tool import Scope, Tool
 
 LOGGED_TOKENS = 2000
+# What a script sends is held, masked and logged in the host, outside the script's own limits.
+MAX_CALLS = 10_000
+MAX_VALUE_CHARACTERS = 8 * 2**20
+MAX_TRAFFIC_CHARACTERS = 96 * 2**20  # the arguments and results of all calls together
 _STATEMENT = {"note_write": "body", "identity_update": "text"}
 
 
@@ -34,6 +39,9 @@ def listed_tools(agent: Agent, added: dict[str, Tool]) -> dict[str, Tool]:
     known = BUILTIN | added
     for name in agent.tools:
         if name not in known:
+            with suppress(KeyError):
+                added[name]  # raises Absent for another program's tool
+            name = name[:200]
             raise ScriptError(
                 f"{agent.folder / AGENT_FILE}: there is no tool '{name}'. {suggest(name, known)}"
             )
@@ -55,6 +63,8 @@ class Toolbox:
         self._scope = scope
         self._call_handler = call_handler
         self._log = log
+        self._calls = 0
+        self._traffic = 0
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
@@ -71,8 +81,10 @@ class Toolbox:
 
     def call(self, name: str, arguments: Any, *, by_model: bool) -> str:
         """The tool's text. Raises Refusal, or Finished after a terminal tool."""
+        name, text = name[:200], _as_json(arguments, "A tool's arguments")
+        self._spend(1, len(text))
         # JSON can spell half a character, which no file can hold.
-        arguments = mask_all(json.loads(to_json(data(arguments, "A tool's arguments"))))
+        arguments = mask_all(json.loads(text))
         entry = {"name": name, "arguments": arguments, "by": "model" if by_model else "script"}
         outer, self._scope.by_model = self._scope.by_model, by_model
         try:
@@ -83,17 +95,31 @@ class Toolbox:
             tool = self.tools[name]
             result = mask(tool.call(self._scope, conformed(arguments, tool.parameters)))
         except Refusal as refusal:
+            self._spend(0, len(str(refusal)))
             if name in _STATEMENT and isinstance(arguments, dict):
                 self._scope.evidence.refuse(str(arguments.get(_STATEMENT[name], "")))
             self._log("tool", entry | {"refusal": clip(str(refusal), LOGGED_TOKENS)})
             raise
         finally:
             self._scope.by_model = outer
+        self._spend(0, len(result))
         self.counts[name] += 1
         self._log("tool", entry | {"result": clip(result, LOGGED_TOKENS)})
         if tool.terminal:
             raise Finished(result)
         return result
+
+    def _spend(self, calls: int, characters: int) -> None:
+        self._calls += calls
+        self._traffic += characters
+        if self._calls > MAX_CALLS:
+            raise LimitError("steps", f"Stopped at the limit of {MAX_CALLS:,} tool calls in a run.")
+        if self._traffic > MAX_TRAFFIC_CHARACTERS:
+            raise LimitError(
+                "memory",
+                f"Stopped at the limit of {MAX_TRAFFIC_CHARACTERS:,} characters to and from tools "
+                "in a run.",
+            )
 
     def _custom(self, tool: CustomTool) -> Tool:
         def call(scope: Scope, arguments: dict[str, Any]) -> str:
@@ -103,8 +129,8 @@ class Toolbox:
                 if tool.terminal:
                     raise
                 raise Refusal(str(error)) from error
-            if result is not None and not isinstance(result, str):
-                result = to_json(data(result, f"What {tool.name} returns"))
+            text = _as_json(result, f"What {tool.name} returns")
+            result = result if result is None or isinstance(result, str) else text
             scope.evidence.show(result or "")
             return result or ""
 
@@ -113,8 +139,15 @@ class Toolbox:
 
 def data(value: Any, what: str) -> Any:
     """`value`, if JSON can hold it."""
+    _as_json(value, what)
+    return value
+
+
+def _as_json(value: Any, what: str) -> str:
     try:
-        to_json(value)
+        text = to_json(value)
     except TypeError:
         raise Refusal(f"{what} cannot hold a function or `ctx`.") from None
-    return value
+    if len(text) > MAX_VALUE_CHARACTERS:
+        raise Refusal(f"{what} may hold {MAX_VALUE_CHARACTERS:,} characters.")
+    return text
