@@ -35,6 +35,7 @@ MAX_FAMILY = 100
 MAX_ARGS_CHARACTERS = 4 * 2**20
 MAX_STATE_CHARACTERS = 2**20
 MAX_STATE_WRITES = 10_000
+MAX_STATE_TOTAL = 16 * 2**20  # characters that one run passes to ctx:set
 
 
 class Context:
@@ -42,6 +43,7 @@ class Context:
         self._job = job
         self._runtime = job.runtime
         self._asked = 0
+        self._set = 0
 
     def get(self, key: str) -> str | None:
         job = self._job
@@ -57,6 +59,9 @@ class Context:
             raise Refusal(
                 f"a run may set {MAX_STATE_WRITES:,} values of {MAX_STATE_CHARACTERS:,} characters"
             )
+        self._set += len(key) + len(text)
+        if self._set > MAX_STATE_TOTAL:
+            raise Refusal(f"a run may set {MAX_STATE_TOTAL:,} characters in all")
         state[key] = mask(text)
 
     def delete(self, key: str) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from ghost.lua import worker
-from ghost.runs import shapes, toolbox
+from ghost.runs import context, shapes, toolbox
 
 
 @pytest.fixture
@@ -101,6 +101,11 @@ def test_loops_and_bombs_end_at_the_limit(run, body, limit):
 )
 def test_bad_values_are_errors(run, use, value, message):
     assert message in run(f"local v = {{}} {value} {use}", tool()).error
+
+
+def test_state_is_bounded_in_all(run, monkeypatch):
+    monkeypatch.setattr(context, "MAX_STATE_TOTAL", 1000)
+    assert "1,000 characters in all" in run('for n = 1, 999 do ctx:set("k" .. n, "a") end').error
 
 
 SLOW = '"^(a+)+$"'
