@@ -15,6 +15,7 @@ from ghost.runs.control import Control
 from ghost.runs.execute import execute
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
+from ghost.runs.schedule import is_listed
 
 POLL_SECONDS = 0.1
 MAX_OUTAGES = 8  # provider faults in a row, after which an agent rests until the next pass
@@ -185,10 +186,8 @@ class Pass:
         entries = self.work.scheduled
         if entries is None:
             return self._is_mine(row)
-        listed = row["trigger"] in ("manual", "spawn") or any(
-            e.run == row["agent"] for e in entries
-        )
-        return listed and (row["not_before"] or 0) <= now
+        due = (row["not_before"] or 0) <= now
+        return due and is_listed(self._runtime.journal, row["id"], entries)
 
     def _rests(self, agent: str) -> bool:
         return self._outages[agent] >= MAX_OUTAGES

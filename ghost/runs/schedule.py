@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -123,6 +123,14 @@ class Schedule:
             entry.run,
         )
         return mask_all(entry.args) in map(json.loads, waiting)
+
+
+def is_listed(journal: Journal, run: str, entries: Sequence[Entry]) -> bool:
+    """Whether a tick may start a queued run: a person, or an entry that stands, is behind it."""
+    agent, trigger, parent = journal.columns(run, "agent, trigger, parent")
+    if trigger == "spawn":
+        return is_listed(journal, parent, entries)
+    return bool(trigger == "manual") or any(entry.run == agent for entry in entries)
 
 
 def _key(entry: Entry) -> str:

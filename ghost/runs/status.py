@@ -14,7 +14,7 @@ from ghost.base.errors import StorageError
 from ghost.base.workspace import Workspace
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
-from ghost.runs.schedule import Crontab, Schedule
+from ghost.runs.schedule import Crontab, Schedule, is_listed
 
 # `ghost tick` under cron leaves no process to find, so a tick this recent counts as a scheduler.
 RECENT_SECONDS = 15 * 60
@@ -85,7 +85,7 @@ def status(runtime: Runtime, now: datetime) -> Status:
         runs=[
             OpenRun(
                 *(run.id, run.agent, run.chat, kind, run.error),
-                _next_step(run, crontab, now, paused=paused),
+                _next_step(runtime, run, crontab, now, paused=paused),
             )
             for kind in kinds
             for run in runtime.journal.select("status = ?", kind, limit=LISTED_RUNS)
@@ -98,7 +98,7 @@ def status(runtime: Runtime, now: datetime) -> Status:
     )
 
 
-def _next_step(run: Run, crontab: Crontab, now: datetime, *, paused: bool) -> str:
+def _next_step(runtime: Runtime, run: Run, crontab: Crontab, now: datetime, *, paused: bool) -> str:
     if run.status == "running":
         return f"Follow it with `ghost show {run.id}`."
     if run.status == "held":
@@ -106,17 +106,13 @@ def _next_step(run: Run, crontab: Crontab, now: datetime, *, paused: bool) -> st
     retry = f"`ghost retry {run.id}`"
     if run.status == "failed":
         return f"Mend the cause, then run {retry}."
-    if not _is_listed(run.agent, run.trigger, crontab):
+    if not is_listed(runtime.journal, run.id, crontab.entries):
         return f"Its agent is no longer in the crontab, so it waits for {retry}."
     if paused:
         return f"It waits for `ghost resume`, or {retry}."
     if run.retry_at and run.retry_at > now:
         return f"It is due again at {run.retry_at:%Y-%m-%d %H:%M}; {retry} runs it now."
     return "It starts at the next tick."
-
-
-def _is_listed(agent: str, trigger: str, crontab: Crontab) -> bool:
-    return trigger in ("manual", "spawn") or any(e.run == agent for e in crontab.entries)
 
 
 def catch_up(runtime: Runtime) -> Crontab:
@@ -187,12 +183,11 @@ def _is_work_due(runtime: Runtime, now: datetime) -> bool:
     crontab = catch_up(runtime)
     if any(runtime.marks.due(*idle) for idle in _quiet_since(crontab, now.timestamp()).items()):
         return True
-    queued = runtime.db.rows(
-        "SELECT DISTINCT agent, trigger FROM runs "
-        "WHERE status = 'queued' AND coalesce(not_before, 0) <= ?",
+    queued = runtime.db.column(
+        "SELECT id FROM runs WHERE status = 'queued' AND coalesce(not_before, 0) <= ?",
         now.timestamp(),
     )
     fires = (runtime.schedule.next_fire(e, crontab, now) for e in crontab.entries if e.cron)
-    return any(_is_listed(agent, trigger, crontab) for agent, trigger in queued) or any(
+    return any(is_listed(runtime.journal, run, crontab.entries) for run in queued) or any(
         fire and fire.timestamp() <= now.timestamp() for fire in fires
     )

@@ -152,7 +152,7 @@ def test_after_waits_for_approval_and_learns_what_it_follows(world):
     assert world.ghost.run("b").result is None
 
 
-def test_an_emptied_crontab_holds_back_a_queued_fire_but_not_a_child(world):
+def test_an_emptied_crontab_holds_back_queued_fires_and_their_children(world):
     world.agent("a", 'run = function(ctx) ctx:spawn_agent("b") end')
     world.agent("b", 'run = function(ctx) return ctx:ask({ prompt = "Hi." }) end')
     save(world, cron(10), '{ cron = "0 10 * * *", run = "b" }')
@@ -160,6 +160,8 @@ def test_an_emptied_crontab_holds_back_a_queued_fire_but_not_a_child(world):
     assert sorted(run.status for run in world.tick(T0 + HOUR)) == ["done", "queued", "queued"]
     save(world)
     world.play = lambda _: "Hello."
+    assert world.tick(T0 + DAY + HOUR) == []
+    save(world, cron(3))
     assert [run.trigger for run in world.tick(T0 + DAY + HOUR)] == ["spawn"]
 
 
