@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,8 +89,8 @@ def _source_problems(
         for path in files:
             source = read_text(path).removeprefix("\ufeff")
             if syntax := worker.call(compile_, source):
-                line, _, text = syntax.removeprefix(":").partition(": ")
-                yield f"{path}:{line}", text
+                at = re.match(r"(:\d+): ", syntax)
+                yield (f"{path}{at[1]}", syntax[at.end() :]) if at else (str(path), syntax)
                 continue
             for reference in references(source):
                 try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
@@ -13,7 +14,7 @@ from ghost.authoring.check import chosen
 from ghost.base.errors import GhostError, InputError
 from ghost.runs.runtime import Runtime
 
-PATTERN = "*_test.lua"
+_NAME = re.compile(r"[^.].*_test\.lua", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def _test_files(folder: Path) -> list[str]:
     """Editors' hidden copies are no tests, and a link may not lead out of the agent's folder."""
     return [
         str(path)
-        for path in sorted(folder.glob(PATTERN))
-        if not path.name.startswith(".") and path.resolve().is_relative_to(folder.resolve())
+        for path in sorted(folder.iterdir())
+        if _NAME.fullmatch(path.name) and path.resolve().is_relative_to(folder.resolve())
     ]
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 from ghost.base.clock import system_clock
 from ghost.base.config import EMBEDDED, Config, load_config
@@ -17,7 +18,7 @@ from ghost.base.workspace import Workspace
 from ghost.lua.agent import Agent, open_agent
 from ghost.lua.crontab import Entry, parse_crontab
 from ghost.lua.library import AGENT_FILE, list_agents
-from ghost.models.registry import DEFAULT, Models
+from ghost.models.registry import DEFAULT, Absent, Models
 from ghost.runs import status
 from ghost.runs.findings import LISTED, Finding, Health, Level, check_links, check_placement
 from ghost.runs.runtime import Runtime
@@ -54,7 +55,9 @@ def load_checked(
     """The agent's declaration, once its tools and, if `models` is given, its model are known."""
     opened = open_agent(workspace, name, zone=config.zone, clock=system_clock, on_print=_ignore)
     with opened as (agent, _):
-        listed_tools(agent, tools)
+        for tool in agent.tools:
+            with suppress(Absent):  # another program adds it, and runs the agent
+                listed_tools(replace(agent, tools=(tool,)), tools)
         if agent.model and models:
             models.get(agent.model)
     return agent

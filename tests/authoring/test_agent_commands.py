@@ -105,6 +105,17 @@ def test_check_leaves_alone_what_it_cannot_know(world):
     assert world.ghost.check_agents("mine").problems == []
 
 
+def test_check_knows_the_tools_of_another_program(world):
+    def weather(city: str) -> str:
+        """Today's weather."""
+        return "Rain."
+
+    world.ghost.add_tool(weather)
+    world.agent("mine", 'tools = { "weather", "shel" }, run = print')
+    (problem,) = ghost_json("--workspace", world.root, "agent", "check", "mine", code=1)["problems"]
+    assert "Did you mean 'shell'?" in problem["text"]
+
+
 def test_check_reads_the_crontab(world):
     world.write("agents/crontab.lua", 'return { { cron = "0 3 * * *", run = "deep-reserch" } }')
     (problem,) = ghost_json("--workspace", world.root, "agent", "check", code=1)["problems"]

@@ -131,7 +131,7 @@ def test_neither_a_configured_model_nor_a_real_page_is_reached(tmp_path):
 def test_a_broken_or_empty_file_fails_and_hides_no_other(world):
     world.ghost.new_agent("mine")
     world.write("agents/mine/a_test.lua", "test(")
-    world.write("agents/mine/b_test.lua", "-- to do")
+    world.write("agents/mine/b_Test.LUA", "-- to do")
     text = ghost("--workspace", world.root, "agent", "test", "mine", "-k", "A TASK", code=1).stdout
     assert "a_test.lua:1:" in text and "must declare" in text and "1 passed, 2 failed." in text
 

@@ -86,6 +86,7 @@
 ---@field trigger_session_id? string The chat that set the run off.
 ---@field workspace string
 ---@field model { small: boolean, context_window: integer }
+---@field after? { id: string, agent: string, result: any, files: string[] } The run that an `after` entry follows.
 ---@field system_prompt? string In on_resume.
 ---@field messages? ghost.Turn[] In on_resume.
 local ctx = {}
