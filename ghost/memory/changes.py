@@ -52,26 +52,26 @@ class ChangeSet:
     root: Path
     changes: dict[str, Change] = field(default_factory=dict)
     facts: list[Fact] = field(default_factory=list)
-    _read: dict[str, str | None] = field(default_factory=dict)
+    versions: dict[str, str | None] = field(default_factory=dict)  # each file as it was first read
 
     def read(self, path: str) -> str | None:
         """A file as the run sees it. The first read fixes the version that it merges against."""
         if path in self.changes:
             return self.changes[path].text
-        if path not in self._read:
+        if path not in self.versions:
             try:
                 raw = read_raw(self.root / path)
             except InputError as error:
                 raise Refusal(str(error)) from error
-            self._read[path] = None if raw is None else plain(raw)
-        return self._read[path]
+            self.versions[path] = None if raw is None else plain(raw)
+        return self.versions[path]
 
     def write(self, path: str, text: str | None, *, frame: str | None = None) -> None:
         old = self.read(path) or ""
         if text is not None:
             text = _mask_new(plain(text), old)
         earlier = self.changes.get(path)
-        self._stage(Change(path, self._read[path], text, earlier.frame if earlier else frame))
+        self._stage(Change(path, self.versions[path], text, earlier.frame if earlier else frame))
 
     def append(self, path: str, block: str, *, header: str) -> None:
         """Add to the end of whatever the file holds at the commit; `header` starts a new one."""
@@ -81,7 +81,7 @@ class ChangeSet:
         appended: str | None = block
         if earlier:  # after a rewrite, the change is more than an addition
             appended = None if earlier.appended is None else earlier.appended + block
-        self._stage(Change(path, self._read[path], text, header, appended))
+        self._stage(Change(path, self.versions[path], text, header, appended))
 
     def _stage(self, change: Change) -> None:
         size = len(change.text or "")

@@ -85,7 +85,8 @@ def _fail(runtime: Runtime, run: Run, error: Exception, control: Control) -> Run
             else:  # once at the next tick; then less often, since each try pays for the model
                 cause, wait = "disk", wait if outages else 0
             columns |= {"stopped_by": cause, "not_before": now.timestamp() + wait}
-            columns["outages"] = outages + 1
+            # Each handover to a fallback counts as a conflict. In an outage they must not add up.
+            columns |= {"outages": outages + 1, "conflicts": 0}
         else:
             columns |= {"attempts": run.attempts + 1, "conflicts": 0, "outages": 0}
             columns["stopped_by"] = error.limit if isinstance(error, LimitError) else None

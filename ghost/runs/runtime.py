@@ -70,9 +70,6 @@ class Runtime:
         self.hosted.wake()
 
     def emit(self, event: Event) -> None:
-        if event.kind == "ended" and event.run.stopped_by == "provider":
-            # Each handover to a fallback counts as a conflict. In an outage they must not add up.
-            self.journal.update(event.run.id, conflicts=0)
         for listener in list(self.listeners):
             try:
                 listener(event)

@@ -75,7 +75,7 @@ class Tape:
     def attach(self, job: Job) -> None:
         """Stand between the job and the web, and between it and the host program's tools."""
         pages, tools = job.scope.pages, job.toolbox.tools
-        fetch = pages._fetch
+        fetch = pages.download
 
         def taped_fetch(url: str) -> Page:
             from ghost.pages.fetch import Page
@@ -83,7 +83,7 @@ class Tape:
             page = self.outside("web_fetch", url, lambda: asdict(fetch(url)))
             return Page(**page | {"requested": tuple(page["requested"])})
 
-        pages._fetch = taped_fetch  # type: ignore[method-assign]
+        pages.download = taped_fetch  # type: ignore[method-assign]
         for name in job.agent.tools:
             if name == "web_search" or name in self._runtime.tools:
                 tools[name] = self._taped(tools[name])
@@ -129,7 +129,7 @@ class Tape:
             "readings": self._readings,
             "outside": list(self._outside),
             "state": list((state | job.premises.state).items()),
-            "read": [(path, digest(text)) for path, text in changes._read.items()],
+            "read": [(path, digest(text)) for path, text in changes.versions.items()],
             "messages": list(messages.items()),
             "pages": [(page.path, page.url) for page in job.scope.pages.held],
             "leads": self.leads,

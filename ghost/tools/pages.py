@@ -126,7 +126,7 @@ class RunPages:
                 "fetched page gave. Copy one exactly, or use web_search."
             )
         try:
-            return self._keep(self._fetch(known or url))
+            return self._keep(self.download(known or url))
         except Refusal as refusal:
             self.dead[key(url)] = str(refusal)
             raise
@@ -155,7 +155,7 @@ class RunPages:
         pool = ThreadPoolExecutor(PARALLEL_FETCHES)
         deadline = time.monotonic() + SUPPLIED_SECONDS
         try:
-            for url, fetching in [(u, pool.submit(self._fetch, u)) for u in urls[:MAX_PAGES]]:
+            for url, fetching in [(u, pool.submit(self.download, u)) for u in urls[:MAX_PAGES]]:
                 check()
                 try:
                     self._keep(fetching.result(max(deadline - time.monotonic(), 0)))
@@ -166,7 +166,8 @@ class RunPages:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _fetch(self, url: str) -> Page:
+    def download(self, url: str) -> Page:
+        """The one way to the network, which a replay may stand in for."""
         from ghost.pages.fetch import fetch
 
         return fetch(url, self.web)
