@@ -4,6 +4,7 @@
 local MAX_PAGES = 4
 local MAX_TRIES = 8 -- addresses, since some are dead
 local MAX_PASSAGES = 12 -- each costs the embedded model about four seconds
+local MAX_ANSWERS = 5 -- further down the list, a small model accepts near misses
 local PASSAGE_BYTES = 500
 local QUERY_BYTES = 300
 
@@ -67,18 +68,35 @@ local function read(ctx, question, query)
   return pages
 end
 
---- Passages as a list, in the order of their pages, each with its link.
-local function listed(passages, sources)
-  table.sort(passages, function(a, b) return a.position < b.position end)
-  local lines = {}
-  for index, passage in ipairs(passages) do
-    if not sources[passage.url] then
-      sources.list[#sources.list + 1] = { url = passage.url, title = passage.title }
-      sources[passage.url] = #sources.list
+--- The best matching passages that the model takes for an answer. What it calls related is
+--- mostly trivia: that label only keeps such passages from being called answers.
+local function answers(ctx, query)
+  local found, asked = {}, 0
+  local passages = ctx:passages(query, 4 * MAX_PASSAGES)
+  if passages[1] then print("Weighing the passages that match the question") end
+  for _, passage in ipairs(passages) do
+    if asked == MAX_PASSAGES or #found == MAX_ANSWERS or passage.score < passages[1].score / 5 then
+      break
     end
-    lines[index] = ("- %s [%d](<%s>)"):format(passage.markdown, sources[passage.url], passage.url)
+    if #passage.text <= PASSAGE_BYTES then
+      asked = asked + 1
+      if label(ctx, query, passage) == "answer" then found[#found + 1] = passage end
+    end
   end
-  return table.concat(lines, "\n")
+  return found
+end
+
+--- The passages as a list, each with its link, and their pages.
+local function listed(passages)
+  local lines, sources, numbers = {}, json.array(), {}
+  for index, passage in ipairs(passages) do
+    if not numbers[passage.url] then
+      sources[#sources + 1] = { url = passage.url, title = passage.title }
+      numbers[passage.url] = #sources
+    end
+    lines[index] = ("- %s [%d](<%s>)"):format(passage.markdown, numbers[passage.url], passage.url)
+  end
+  return table.concat(lines, "\n"), sources
 end
 
 return function(ctx, question)
@@ -90,25 +108,11 @@ return function(ctx, question)
   done(1)
   local pages = read(ctx, question, query)
   done(2)
-
-  local found, asked, best = { answer = {}, related = {}, other = {} }, 0, nil
-  for _, passage in ipairs(ctx:passages(query, 4 * MAX_PASSAGES)) do
-    best = best or passage.score
-    if asked < MAX_PASSAGES and #passage.text <= PASSAGE_BYTES and passage.score >= best / 5 then
-      if asked == 0 then print("Weighing the passages that match the question") end
-      asked = asked + 1
-      table.insert(found[label(ctx, query, passage)], passage)
-    end
-  end
+  local report, sources = listed(answers(ctx, query))
   done(3)
-
-  local sources = { list = json.array() }
-  local answered = found.answer[1] ~= nil
-  ctx:call_tool("report_findings", {
-    report = answered and listed(found.answer, sources)
-      or pages == 0 and "The search gave no page that could be read."
-      or "The pages that were read do not answer this.",
-    secondary_info = answered and listed(found.related, sources) or nil,
-    sources = sources.list,
-  })
+  if report == "" then
+    report = pages == 0 and "The search gave no page that could be read."
+      or "The pages that were read do not answer this."
+  end
+  ctx:call_tool("report_findings", { report = report, sources = sources })
 end

@@ -174,11 +174,18 @@ def test_the_scripts_drive_a_small_model(small, site):
     assert small.read("notes/Electric kilns.md").endswith(
         f"---\n\n- {HOURS} It needs a circuit of its own, "
         "and a vent that carries the fumes outside.\n"
-        "\n## Also found\n\n- Leave the lid shut until the kiln has cooled below 100 degrees.\n"
         "\nSee also: [[Cone 6]]\n"
     )
     assert {receipt["by"] for receipt in fields(small)["evidence"]} == {"page"}
     assert under(small, "references") == [f"{KILNS}.md"] and under(small, ".web-cache") == []
+
+
+def test_a_small_model_is_asked_no_more_once_five_passages_answer(small, site):
+    said = [f"An electric kiln of size {size} takes {size} hours." for size in range(2, 12)]
+    site.results = [site.add("/sizes.txt", "\n\n".join(said), "text/plain")]
+    small.play = labelling
+    assert small.ghost.research(QUESTION).report.count("- An electric kiln") == 5
+    assert len(small.requests) == 5 + 1  # and one to name the note
 
 
 def test_a_small_model_that_finds_nothing_saves_no_note(small, site):
