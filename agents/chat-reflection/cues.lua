@@ -98,6 +98,7 @@ function cues.mended(sentence, kind, about, context)
     and select(2, words.shared(text, "going")) > 2 then
     return "plan"
   end
+  if kind == "rule" and cues.relative(text) and not ordering then return "person" end
   if kind == "rule" and select(2, words.shared(text, "", "ok okay")) < 2 then return "chat" end
   if kind == "self" and #text < 60 and text:find("%f[%a][Jj]ust %a+ing ") then return "chat" end
   if kind == "person" and not about then kind = "self" end

@@ -206,6 +206,12 @@ def test_a_plain_correction_needs_no_model_to_see_it(small, old, said, new):
     assert entries(small, "OPERATOR.md") == [new]
 
 
+def test_a_fact_about_a_relative_is_no_standing_rule(small):
+    reflect(small, "My sister Rita is allergic to nuts.", answers={"Rita": ("rule", "")})
+    assert entries(small, "BOOT.md") == []
+    assert "allergic to nuts" in entries(small, "notes/Rita.md")[0]
+
+
 def test_a_game_and_an_empty_order_are_not_saved(small):
     answers = {"leg": ("biography", "", "Ines has a wooden leg."), "enough": ("rule", "")}
     texts = "Let's play a game. I have a wooden leg.", "OK, enough of that."
