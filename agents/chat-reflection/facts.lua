@@ -154,6 +154,9 @@ function facts.read(ctx, sentence)
       kind, about = "person", subject.about
     end
     kind = cues.mended(sentence, kind, about, context)
+    if kind == "person" and not (about and words.is_capitalised(about)) then
+      about = cues.relative(sentence.text) or about
+    end
   end
   sentence.kind = kind
   if kind == "chat" or kind == "task" or kind == "open" then return end

@@ -207,7 +207,7 @@ def test_a_plain_correction_needs_no_model_to_see_it(small, old, said, new):
 
 
 def test_a_fact_about_a_relative_is_no_standing_rule(small):
-    reflect(small, "My sister Rita is allergic to nuts.", answers={"Rita": ("rule", "")})
+    reflect(small, "My sister Rita is allergic to nuts.", answers={"Rita": ("rule", "nuts")})
     assert entries(small, "BOOT.md") == []
     assert "allergic to nuts" in entries(small, "notes/Rita.md")[0]
 
