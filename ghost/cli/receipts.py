@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 _ORIGINS = {
     "hand": "Written by hand.",
     "script": "Written by a script, with no quote.",
+    "findings": "It rests on a research report alone: no page was found to say it.",
+    "reference": "The text of a fetched page, whose address heads the file.",
+    "report": "Part of a research report.",
     "front matter": "From the note's front matter. The database has no run for it.",
     "forgotten": "From a chat that has been forgotten.",
 }

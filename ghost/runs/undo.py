@@ -27,7 +27,8 @@ def undo(runtime: Runtime, id: str) -> Undone:
         if run.status != "done":
             advice = " Use `ghost reject`." if run.status == "held" else ""
             raise InputError(f"Run {run.id} is {run.status}, so it has nothing to undo.{advice}")
-        edits = [_reverse(runtime, run, edit) for edit in journal.edits(run.id)]
+        own = [edit for edit in journal.edits(run.id) if not _is_shared(runtime, run, edit)]
+        edits = [_reverse(runtime, run, edit) for edit in own]
         cancelled: list[str] = []
 
         def record() -> None:
@@ -46,6 +47,16 @@ def undo(runtime: Runtime, id: str) -> Undone:
         [journal.get(child) for child in cancelled],
         [child for child in journal.descendants(run.id) if child.status == "done"],
     )
+
+
+def _is_shared(runtime: Runtime, run: Run, edit: Edit) -> bool:
+    """Whether it made a reference that another run's note has cited since."""
+    sql = (
+        "SELECT 1 FROM edits JOIN runs ON run = id WHERE status = 'done' AND id != ?1 "
+        "AND instr(after, ?2) AND NOT instr(coalesce(before, ''), ?2)"
+    )
+    link = f"[[{edit.path.removesuffix('.md')}]]"
+    return edit.path.startswith("references/") and bool(runtime.db.value(sql, run.id, link))
 
 
 def _reverse(runtime: Runtime, run: Run, edit: Edit) -> Edit:

@@ -40,7 +40,7 @@ class Saving:
 class Reason:
     path: str
     text: str
-    origin: str  # chat, page, script, hand, front matter or forgotten
+    origin: str  # chat, page, findings, reference, report, script, hand, front matter, forgotten
     savings: list[Saving]
     status: str = "standing"  # or replaced, or removed
     replaced_by: Reason | None = None  # with no text, if a run removed the statement
@@ -65,7 +65,8 @@ class Memory:
         self.texts = self._read()
 
     def _read(self) -> dict[str, str]:
-        paths = {*self._edited, *IDENTITY_FILES}
+        cached = self._runtime.db.column("SELECT path FROM pages")
+        paths = {*self._edited, *cached, *IDENTITY_FILES}
         linked = [self._root / name for name in FOLDERS if (self._root / name).is_symlink()]
         for top in [self._root, *(path for path in linked if path.name not in _SCRIPTS)]:
             for folder, below, names in os.walk(top):
@@ -240,6 +241,8 @@ class _Explainer:
         receipts = [receipt for fact in facts for receipt in fact.receipts]
         if receipts:
             origin = "page" if all(receipt.url for receipt in receipts) else "chat"
+            if all(receipt.by == "findings" and not receipt.chat for receipt in receipts):
+                origin = "findings"
         else:
             sql = "SELECT chat != '' AND chat NOT IN (SELECT id FROM chats) FROM runs WHERE id = ?"
             origin = "forgotten" if self._db.value(sql, facts[0].run) else "script"
@@ -254,7 +257,9 @@ class _Explainer:
                 return Reason(path, text, "hand", reason.savings)
             return reason
         if run := self._memory.written(path).get(text):
-            return Reason(path, text, "script", [self._saving(run, [], [])])
+            copies = {"references": "reference", "research": "report"}
+            origin = copies.get(path.partition("/")[0], "script")
+            return Reason(path, text, origin, [self._saving(run, [], [])])
         if receipts := self._unlisted(path, text):
             return Reason(path, text, "front matter", [Saving(None, None, receipts)])
         return Reason(path, text, "hand", [])
@@ -276,7 +281,7 @@ class _Explainer:
         memory = self._memory
         standing, past = [], []
         for path in sorted({*memory.texts, *memory.facts}):
-            if path.startswith("reflection/") or path.endswith(".bak"):
+            if path.startswith(("reflection/", ".web-cache/")) or path.endswith(".bak"):
                 continue
             facts = memory.facts.get(path, [])
             # People also remember the words that they said, rather than those that were saved.

@@ -22,7 +22,8 @@ from ghost.memory.words import sentences, without_all
 from ghost.runs.forget.matching import Test, Traces, words
 from ghost.runs.forget.scope import Scope, body_sentences
 
-_GHOSTS_KEYS = {"title", "archetype", "tags", "trust", "created", "aliases", "sources", "evidence"}
+_GHOSTS_KEYS = {"title", "archetype", "tags", "trust", "created", "aliases"}
+_GHOSTS_KEYS |= {"sources", "evidence", "cited"}
 _ENTRY = re.compile(r"(?=\n## )")
 _TIMED = re.compile(r"## \d\d:\d\d")
 _COMMENT = re.compile(r"\s*<!--.*?-->")
@@ -43,7 +44,7 @@ class Cleaner:
     def clean(self, path: str, raw: str | None) -> str | None:
         """None if the file goes."""
         path = self._scope.memory.home(_original(path))
-        if raw is None or path == self._scope.note:
+        if raw is None or path == self._scope.note or path in self._scope.pages:
             return None
         text = plain(raw)
         new = self._diary(path, text) if path.startswith("diary/") else self._page(path, text)
@@ -51,6 +52,8 @@ class Cleaner:
             return None
         if new == text:
             return raw
+        if path.startswith(".web-cache/"):  # once changed, it would never be curated or swept
+            return None
         if path.startswith("diary/") and new.strip() in ("", f"# {PurePosixPath(path).stem}"):
             return None
         return restyle(new, raw)

@@ -49,6 +49,8 @@ class Records:
         """Each may be made as soon as it is given."""
         for part in (self._facts, self._edits, self._runs, self._steps, self._state):
             yield from part()
+        for path in self._scope.pages:
+            yield Update(None, "DELETE FROM pages WHERE path = ?", (path,))
 
     def _blank_line(self, line: str, chat: str | None) -> str:
         scope, traces = self._scope, self._cleaner.traces

@@ -59,6 +59,7 @@ class Scope:
     title: str = ""  # which heads the chat's blocks in review files, unless another chat has it
     phrase: Phrase | None = None
     note: str | None = None
+    pages: set[str] = field(default_factory=set)  # cached pages and references that go whole
     sentences: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     entries: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # diary
     messages: dict[int, Redaction] = field(default_factory=dict)  # by seq
@@ -144,7 +145,22 @@ def of_chat(runtime: Runtime, name: str) -> Scope:
     _add_unlisted(runtime, scope)
     for path, going in scope.sentences.items():
         going -= scope.staying[path]
+    _add_pages(runtime, scope)
     return scope
+
+
+def _add_pages(runtime: Runtime, scope: Scope) -> None:
+    """The pages that the chat's runs fetched or stored, unless a note that stays cites them."""
+    staying = "\n".join(
+        raw
+        for path, raw in scope.memory.texts.items()
+        if "references/" in raw and set(body_sentences(raw)) - scope.sentences.get(path, set())
+    )
+    for run in scope.runs:
+        scope.pages.update(runtime.db.column("SELECT path FROM pages WHERE run = ?", run))
+        for path in runtime.db.column("SELECT path FROM edits WHERE run = ?", run):
+            if path.startswith("references/") and f"[[{path[:-3]}]]" not in staying:
+                scope.pages.add(path)
 
 
 def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
@@ -153,6 +169,8 @@ def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
         undone = runtime.journal.columns(run, "status")[0] == "undone"
         for edit in runtime.journal.edits(run):
             path = scope.memory.home(edit.path)
+            if path.startswith(("references/", ".web-cache/")):
+                continue
             if path.startswith("diary/"):
                 start = plain(edit.before or edit.frame or "")
                 if (after := plain(edit.after or "")).startswith(start):
