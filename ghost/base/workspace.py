@@ -27,6 +27,7 @@ def may_lead_out(path: str, target: Path) -> bool:
 @dataclass(frozen=True)
 class Workspace:
     root: Path  # absolute, with links resolved
+    folders: tuple[Path, ...] = ()  # searched too, and never written to
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Workspace:
@@ -43,6 +44,12 @@ class Workspace:
     @property
     def crontab(self) -> Path:
         return self.root / "agents" / "crontab.lua"
+
+    def folder_of(self, path: str | Path) -> str | None:
+        """The read-only folder that holds this absolute path."""
+        if not self.folders or Path(path).is_relative_to(self.root):
+            return None
+        return next((str(top) for top in self.folders if Path(path).is_relative_to(top)), None)
 
     def exists(self) -> bool:
         return self.state.is_dir()

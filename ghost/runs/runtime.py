@@ -46,7 +46,7 @@ class Runtime:
         self.notify = notify
         self.db = Database(workspace.database, MIGRATIONS)
         self.chats = ChatStore(self.db, config.zone)
-        self.index = Index(workspace, self.db, notify)
+        self.index = Index(workspace, self.db, notify, config.zone)
         self.ledger = Ledger(self.db)
         self.writer = Writer(workspace, self.db, self.index.touch)
         self.journal = Journal(self.db, config.zone)

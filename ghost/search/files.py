@@ -13,12 +13,15 @@ from ghost.base.text import MAX_FILE_BYTES
 from ghost.base.workspace import IDENTITY_FILES, may_lead_out
 from ghost.search import links
 from ghost.search.documents import UNSEARCHED_FOLDERS, kind_of, read_note
+from ghost.search.filters import facets
 from ghost.search.store import Store
 
 BATCH_FILES = 500
 BATCH_BYTES = 4 * 2**20
 # File times are coarse, up to 2 s, so a second edit this soon can leave the stamp as it was.
 SETTLE_SECONDS = 2.0
+
+Found = tuple[bytes, str, str | None, float | None]
 
 
 def stamp(status: os.stat_result) -> str:
@@ -97,8 +100,8 @@ def status_of(root: Path, path: str) -> os.stat_result:
     return (root / path).stat(follow_symlinks=path in IDENTITY_FILES)
 
 
-def _read(root: Path, path: str) -> tuple[bytes, str, str | None] | None:
-    """A file's bytes, stamp and problem; None if it is not there."""
+def _read(root: Path, path: str) -> Found | None:
+    """A file's bytes, stamp, problem and time; None if it is not there."""
     seen = ""
     try:
         status = status_of(root, path)
@@ -111,18 +114,19 @@ def _read(root: Path, path: str) -> tuple[bytes, str, str | None] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        return b"", "", f"{error.strerror}, so only its name is searched."
+        return b"", "", f"{error.strerror}, so only its name is searched.", None
     if status.st_size > MAX_FILE_BYTES:
-        return data, seen, f"only its first {MAX_FILE_BYTES // 2**20} MB are searched. Split it."
-    return data, seen, None
+        problem = f"only its first {MAX_FILE_BYTES // 2**20} MB are searched. Split it."
+        return data, seen, problem, status.st_mtime
+    return data, seen, None, status.st_mtime
 
 
-def _update_file(store: Store, path: str, found: tuple[bytes, str, str | None] | None) -> None:
+def _update_file(store: Store, path: str, found: Found | None) -> None:
     old = store.db.row("SELECT id, digest, stamp FROM sources WHERE path = ?", path)
     if found is None:
         store.remove([old["id"]] if old else [])
         return
-    data, seen, problem = found
+    data, seen, problem, saved = found
     digest = hashlib.sha256(data + (problem or "").encode()).digest()[:16]
     if old and old["digest"] == digest:
         if old["stamp"] != seen:
@@ -134,6 +138,7 @@ def _update_file(store: Store, path: str, found: tuple[bytes, str, str | None] |
     if not problem and text.encode() != data:
         problem = "not UTF-8 text, so some words cannot be found. Save it as UTF-8."
     note = read_note(path, text)
+    labels = facets(path, note)
     columns = {
         "kind": kind_of(path),
         "digest": digest,
@@ -141,10 +146,12 @@ def _update_file(store: Store, path: str, found: tuple[bytes, str, str | None] |
         "title": note.title,
         "stamp": seen,
         "problem": problem or note.problem,
+        "time": None if any(key == "day" for key, _ in labels) else saved,
     }
     (source,) = store.add([(columns, note.passages)])
     store.db.execute_many(
         "INSERT INTO names VALUES (?, ?, ?)",
         [(name, source, rank) for name, rank in note.names.items()],
     )
+    store.db.execute_many("INSERT INTO facets VALUES (?, ?, ?)", [(*row, source) for row in labels])
     links.add(store, source, path, note)

@@ -15,7 +15,7 @@ from ghost.search.store import Store
 BATCH_MESSAGES = 2000
 
 _SEARCHED = """
-SELECT seq, chat, messages.id, name, content, title
+SELECT seq, chat, messages.id, name, content, title, role, time
 FROM messages CROSS JOIN chats ON chats.id = chat
 WHERE role IN ('user', 'assistant') AND NOT private
 """
@@ -43,6 +43,11 @@ class History:
     def message(self, seq: int) -> sqlite3.Row | None:
         """The message, if it may be searched."""
         return next(iter(self._rows(f"{_SEARCHED} AND seq = ?", seq)), None)
+
+    def named(self, chat: str | None, id: str | None) -> sqlite3.Row | None:
+        return next(
+            iter(self._rows(f"{_SEARCHED} AND chat = ? AND messages.id = ?", chat, id)), None
+        )
 
     def update(self, store: Store, *, reconcile: bool = False) -> None:
         """Add new messages. After a removal or a restored backup, compare them all."""
@@ -118,7 +123,7 @@ def _replace_range(store: Store, after: int, end: int, messages: list[sqlite3.Ro
     store.add(
         [
             (
-                {"kind": "chats", "digest": key, "seq": seq},
+                {"kind": "chats", "digest": key, "seq": seq, "time": row["time"]},
                 read_message(row["name"], row["content"]),
             )
             for (seq, key), row in wanted.items()

@@ -6,16 +6,19 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, tzinfo
 from types import MappingProxyType
 from typing import TYPE_CHECKING, TypeVar
 
 from ghost.base.db import Database
-from ghost.base.errors import InputError, StorageError, suggest
+from ghost.base.errors import InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.base.workspace import Workspace
 from ghost.search import files
 from ghost.search.documents import KINDS, TITLE_CHARS, kind_of
+from ghost.search.filters import Filter
 from ghost.search.history import History, HistoryError, digest
+from ghost.search.places import Places
 from ghost.search.ranking import Hit, best_staged, best_stored
 from ghost.search.store import Store, is_damage
 from ghost.search.words import name_key, query_words
@@ -35,10 +38,13 @@ T = TypeVar("T")
 class Index:
     """Safe to share between threads. Other processes may use the same workspace."""
 
-    def __init__(self, workspace: Workspace, db: Database, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, workspace: Workspace, db: Database, warn: Callable[[str], None], zone: tzinfo = UTC
+    ) -> None:
         self._root = workspace.root
         self._path = workspace.state / "index.db"
         self._history = History(db.path)
+        self._places = Places(workspace, self._history, zone)
         self._warn = warn
         self._lock = threading.RLock()
         self._store: Store | None = None
@@ -50,7 +56,7 @@ class Index:
         self,
         query: str,
         *,
-        within: Sequence[str] | None = None,
+        within: Sequence[str] | Filter | None = None,
         limit: int = 10,
         staged: Mapping[str, str | None] = MappingProxyType({}),
     ) -> list[Hit]:
@@ -58,7 +64,9 @@ class Index:
 
         `staged` maps paths to text that stands in for the file, or to None for a deleted one.
         """
-        kinds = _kinds(within)
+        only = within if isinstance(within, Filter) else Filter.of(within)
+        kinds = list(only.kinds)
+        staged = {p: text if text and only.admits(p, text) else None for p, text in staged.items()}
         if limit < 0:
             raise InputError(f"The limit of a search cannot be negative, and is {limit}.")
         words = query_words(query)
@@ -70,13 +78,14 @@ class Index:
                 self._scan(store)
             if "chats" in kinds:
                 self._history.update(store)
-            hits, outdated = self._stored_hits(store, words, kinds, limit, staged)
+            hits, outdated = self._stored_hits(store, words, only, limit, staged)
             if outdated:
                 self._scan(store, now=True)
                 self._history.update(store, reconcile="chats" in outdated)
-                hits, _ = self._stored_hits(store, words, kinds, limit, staged)
+                hits, _ = self._stored_hits(store, words, only, limit, staged)
             hits = best_staged(store, words, kinds, staged) + hits
-            return sorted(hits, key=lambda hit: -hit.score)[:limit]
+            best = sorted(hits, key=lambda hit: -hit.score)[:limit]
+            return [self._places.add(hit, staged) for hit in best]
 
         return self._use(find)
 
@@ -222,14 +231,14 @@ class Index:
         self,
         store: Store,
         words: list[str],
-        kinds: list[str],
+        only: Filter,
         limit: int,
         staged: Mapping[str, str | None],
     ) -> tuple[list[Hit], set[str]]:
         """Hits that were checked against their sources, and the kinds found to be out of date."""
         hits: list[Hit] = []
         outdated = set()
-        for source, text, score in best_stored(store, words, kinds, limit):
+        for source, text, score in best_stored(store, words, only, limit):
             kind, path = source["kind"], source["path"]
             if path in staged:
                 continue
@@ -257,11 +266,3 @@ class Index:
         except OSError:
             return False, False
         return True, source["stamp"] in ("", files.stamp(status))
-
-
-def _kinds(within: Sequence[str] | None) -> list[str]:
-    names = [within] if isinstance(within, str) else within or KINDS
-    for name in names:
-        if name not in KINDS:
-            raise InputError(f"'{name}' is not a kind of memory. {suggest(name, KINDS)}")
-    return list(dict.fromkeys(names))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from ghost.base.secrets import mask
 from ghost.memory.markdown import Link, wiki_links
 from ghost.search.documents import Document, kind_of, texts
 from ghost.search.store import Store
+from ghost.search.tags import tags_of
 
 _STORED_PAGE_KEYS = {"url", "title", "fetched"}
 
@@ -36,12 +36,11 @@ def _attributes(path: str, note: Document) -> dict[str, Any]:
     def values(*keys: str) -> list[str]:
         return [mask(text) for key in keys for text in texts(fields.get(key))]
 
-    tags = (tag for text in values("tags", "tag") for tag in _tags(text, fields))
     node: dict[str, Any] = {
         "title": note.title,
         "kind": kind_of(path),
         "archetype": next(iter(values("archetype")), None),
-        "tags": list(dict.fromkeys(filter(None, tags))),
+        "tags": tags_of(note),
         "aliases": values("aliases", "alias"),
     }
     # Where letter case is ignored, Ghost's pages land in a vault's own References/.
@@ -51,11 +50,6 @@ def _attributes(path: str, note: Document) -> dict[str, Any]:
         if fields.keys() >= _STORED_PAGE_KEYS:
             node["fetched"] = " ".join(values("fetched"))
     return node
-
-
-def _tags(text: str, fields: dict[str, Any]) -> list[str]:
-    listed = isinstance(fields.get("tags"), list)
-    return [tag.strip().lstrip("#") for tag in ([text] if listed else re.split(r"[,\s]+", text))]
 
 
 def _links(note: Document) -> Iterator[tuple[str | None, Link]]:

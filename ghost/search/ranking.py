@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
-from ghost.search.documents import KINDS, Passage, kind_of, read_note
+from ghost.search.documents import Passage, kind_of, read_note
+from ghost.search.filters import Filter
 from ghost.search.store import WORDS_TABLE, Store
 
 TITLE_WEIGHT = 4.0
@@ -24,18 +25,25 @@ class Hit:
     title: str
     text: str
     score: float  # higher is better; comparable within one search
+    line: int | None = None  # in a file: where the passage starts, and the heading above it
+    heading: str | None = None
+    time: str | None = None  # in a chat: when it was said, and by whom
+    speaker: str | None = None
+    role: str | None = None
+    folder: str | None = None  # the read-only folder that holds it; its path is then absolute
 
 
 def best_stored(
-    store: Store, words: list[str], kinds: Collection[str], limit: int
+    store: Store, words: list[str], only: Filter, limit: int
 ) -> Iterator[tuple[sqlite3.Row, str, float]]:
     """Each matching source with its best passage and score, best first. `limit` is a hint."""
     query = " OR ".join(f'"{word}"' for word in words)
     join = ""
-    if len(kinds) < len(KINDS):
+    condition, values = only.sql()
+    if condition:
         join = (
             "CROSS JOIN passages ON passages.id = words.rowid CROSS JOIN sources"
-            f" ON sources.id = source AND kind IN ({', '.join('?' * len(kinds))})"
+            f" ON sources.id = passages.source AND {condition}"
         )
     seen: set[int] = set()
     offset, page = 0, min(limit, 10_000) * 4 + 20
@@ -43,7 +51,7 @@ def best_stored(
         ranked = store.db.rows(
             f"SELECT words.rowid, -bm25(words, {TITLE_WEIGHT}, 1) AS score FROM words {join}"
             " WHERE words MATCH ? ORDER BY score DESC, words.rowid DESC LIMIT ? OFFSET ?",
-            *(*(kinds if join else ()), query, page, offset),
+            *(*values, query, page, offset),
         )
         for passage, score in ranked:
             row = store.db.row(

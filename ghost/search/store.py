@@ -16,7 +16,7 @@ from ghost.search.documents import Passage
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"2, Unicode {unicodedata.unidata_version}"
+FORMAT = f"3, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
 
 _SCHEMA = f"""
@@ -32,7 +32,8 @@ CREATE TABLE sources (
     title TEXT,
     stamp TEXT,                        -- see files.stamp; empty while it cannot be trusted
     problem TEXT,
-    seq INTEGER
+    seq INTEGER,
+    time REAL                          -- when it was said, or a file that states no day was saved
 );
 CREATE UNIQUE INDEX files ON sources (path) WHERE path IS NOT NULL;
 CREATE UNIQUE INDEX messages ON sources (seq) WHERE seq IS NOT NULL;
@@ -45,6 +46,15 @@ CREATE TABLE names (
     PRIMARY KEY (name, source)
 ) WITHOUT ROWID;
 CREATE INDEX names_by_source ON names (source);
+
+-- What a file can be filtered by: each tag, archetype and day.
+CREATE TABLE facets (
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    PRIMARY KEY (key, value, source)
+) WITHOUT ROWID;
+CREATE INDEX facets_by_source ON facets (source);
 
 -- What the graph shows of a file, as a JSON object.
 CREATE TABLE nodes (
