@@ -39,11 +39,16 @@ _OTHER = frozenset(
 # Words that a memory uses for whoever spoke, and so never tie it to a quote.
 _ROLES = frozenset({"user", "operator", "assistant"})
 _STOP = ENGLISH | _OTHER | _ROLES
-_NUMBERS = {
+NUMBER_WORDS = {
     word: str(value)
     for value, word in enumerate(
         """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
         fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
+    )
+} | {
+    word: str(tens * 10)
+    for tens, word in enumerate(
+        ("thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"), 3
     )
 }
 _FILLER = _ROLES | set("a an the is are am i my his her their its s also".split())  # noqa: SIM905
@@ -74,7 +79,7 @@ def tokens(text: str) -> list[str]:
 def _stem(word: str) -> str:
     with _STEMMER_LOCK:  # the stemmer keeps the word that it is working on
         stemmer = _CYRILLIC_STEMMER if "а" <= word[0] <= "я" else _STEMMER
-        return _NUMBERS.get(word) or str(stemmer.stemWord(word[:40]))
+        return NUMBER_WORDS.get(word) or str(stemmer.stemWord(word[:40]))
 
 
 def content_words(text: str) -> list[str]:

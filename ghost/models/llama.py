@@ -90,7 +90,9 @@ class Server:
                 stderr=log,
                 bufsize=0,
                 start_new_session=True,
-                env={k: v for k, v in os.environ.items() if not k.startswith("LLAMA_")},
+                # Threads that spin while they wait crawl when other programs want the cores.
+                env={"OMP_WAIT_POLICY": "passive"}
+                | {k: v for k, v in os.environ.items() if not k.startswith("LLAMA_")},
             )
         assert child.stdin and child.stdout
         try:
