@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ghost.models.types import ToolCall as ToolCall
     from ghost.models.types import ToolSpec as ToolSpec
     from ghost.models.types import Turn as Turn
+    from ghost.runs.backlog import Backlog as Backlog
     from ghost.runs.backup import Copy as Copy
     from ghost.runs.findings import Health as Health
     from ghost.runs.forget.plan import Plan as Plan
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that commands that need none of them start quickly.
 _HOMES = {
+    "Backlog": "ghost.runs.backlog",
     "Chat": "ghost.chats.types",
     "ClosedError": "ghost.host.gate",
     "Config": "ghost.base.config",

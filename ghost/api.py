@@ -16,7 +16,7 @@ from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
-from ghost.chats.types import Chat, Imported, Message
+from ghost.chats.types import Chat, Imported, Message, Progress
 from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
 from ghost.runs import decisions, resume, scheduler
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ghost.authoring.listing import Listed
     from ghost.authoring.scaffold import Made
     from ghost.authoring.testing import Tested
+    from ghost.runs.backlog import Backlog
     from ghost.runs.backup import Copy
     from ghost.runs.findings import Health
     from ghost.runs.forget.plan import Plan
@@ -53,7 +54,8 @@ def _to_stderr(line: str) -> None:
 
 
 def locate(workspace: PathLike | None, config: Config) -> Workspace:
-    return Workspace.at(workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace)
+    root = workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace
+    return Workspace.at(root, config.search.folders)
 
 
 @guarded
@@ -153,9 +155,11 @@ class Ghost:
         store = self._runtime.chats
         return store.record(chat, role, content, time=time, id=id, name=name, remember=remember)
 
-    def import_chats(self, path: PathLike) -> Imported:
-        """Store a file's chats and make them searchable. No agent reads them until `reflect`."""
-        return _import(self._runtime, path)
+    def import_chats(self, path: PathLike, *, progress: Progress | None = None) -> Imported:
+        """Store the chats in a file, folder or ZIP. No agent reads them until `reflect`."""
+        from ghost.runs.catch_up import bring_in
+
+        return bring_in(self._runtime, path, progress)
 
     def chats(self) -> list[Chat]:
         return self._runtime.chats.chats()
@@ -187,22 +191,39 @@ class Ghost:
         *,
         imported: bool = False,
         since: datetime | None = None,
+        until: datetime | None = None,
         dry_run: bool = False,
         confirm: Confirm | None = None,
+        proceed: Callable[[Backlog], bool] | None = None,
+        progress: Progress | None = None,
+        on_import: Callable[[Imported], object] | None = None,
     ) -> list[Run]:
-        """Reflect now: on these files, on the `imported` chats, or else on all that is pending."""
+        """Reflect now: on these files, on the `imported` chats, or else on all that is pending.
+
+        `proceed` sees the estimate first. If it says no, nothing is made pending.
+        """
+        from ghost.runs.catch_up import Wanted, catch_up
+
         files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        wanted = Wanted(files, imported, since, until, proceed, progress, on_import)
+        control = self._control(confirm=confirm)
+        return self._perform(lambda runtime: catch_up(runtime, wanted, control), dry_run)
 
-        def work(runtime: Runtime) -> list[Run]:
-            chats = None
-            if files:
-                chats = [chat for file in files for chat in _import(runtime, file).chats]
-                runtime.chats.release(chats, since=since)
-            if imported:
-                chats = [*(chats or ()), *runtime.chats.release(since=since)]
-            return scheduler.reflect(runtime, chats, self._control(confirm=confirm))
+    def backlog(
+        self,
+        chats: Iterable[str] | None = None,
+        *,
+        imported: bool = False,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Backlog:
+        """About what `reflect` would cost: on these chats, the `imported`, or the pending."""
+        from ghost.runs.backlog import estimate, imported_chats
 
-        return self._perform(work, dry_run)
+        chats = [chats] if isinstance(chats, str) else chats
+        if imported:
+            chats = [*(chats or ()), *imported_chats(self._runtime, since, until)]
+        return estimate(self._runtime, chats, since, until, system_clock())
 
     def run(
         self,
@@ -442,10 +463,3 @@ class Ghost:
 
     def reindex(self) -> None:
         self._runtime.index.rebuild()
-
-
-def _import(runtime: Runtime, path: PathLike) -> Imported:
-    imported = runtime.chats.import_file(path)
-    for warning in imported.warnings:
-        runtime.notify(warning)
-    return imported

@@ -10,18 +10,19 @@ import pickle
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import IO, NamedTuple
 from zoneinfo import ZoneInfo
 
 from ghost.base.db import Database
-from ghost.base.errors import StorageError
+from ghost.base.errors import InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.chats import readers
 from ghost.chats.fields import digest, storable
+from ghost.chats.files import File
 from ghost.chats.readers.source import Conversation, Source
 from ghost.chats.rows import Rows
 from ghost.chats.strands import origin_of
@@ -29,6 +30,7 @@ from ghost.chats.types import Imported, Message
 
 _BATCH_MESSAGES = 1000
 _BATCH_CHARACTERS = 4_000_000
+_READING_SHARE = 0.7  # of the time that a file takes; the rest is storing
 
 
 class _Spooled(NamedTuple):
@@ -136,30 +138,44 @@ class _Import:
         return bool(self.db.value("SELECT 1 FROM chats WHERE id = ?", chat))
 
 
-def import_file(db: Database, zone: ZoneInfo, path: Path) -> Imported:
-    job = _Import(db, zone, Source(path, zone))
+def import_file(
+    db: Database, zone: ZoneInfo, file: File, advance: Callable[[float], None]
+) -> Imported:
+    path = file.path
     added = total = 0
     try:
-        with tempfile.TemporaryFile(dir=db.path.parent) as spool:
-            for batch in _through(spool, job.read()):
+        with ExitStack() as stack:
+            try:
+                stream = stack.enter_context(file.open(lambda read: advance(read * _READING_SHARE)))
+                job = _Import(db, zone, Source(file, stream, zone))
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=db.path.parent))
+            batches = _spool(spool, job.read())
+            if private := job.source.private:
+                with db.transaction(durable=True):
+                    for chat in private:
+                        Rows.of(db, chat).make_private()
+            for number in range(1, batches + 1):
+                batch = pickle.load(spool)
                 with db.transaction():
                     added += job.store(batch)
                 total += len(batch)
+                advance(_READING_SHARE + (1 - _READING_SHARE) * number / batches)
     except OSError as error:
         raise StorageError(f"Cannot import {path}: {db.path.parent}: {error.strerror}.") from error
-    warnings = job.source.warnings
-    if not total:
+    warnings, errors = job.source.warnings, job.source.errors
+    if not total and not errors:
         warnings.append(f"{path}: holds no messages.")
     chats = [chat for chat in dict.fromkeys(s.chat for s in job.strands) if job.exists(chat)]
-    return Imported(path, chats, added, total - added, warnings)
+    return Imported(path, chats, added, total - added, warnings, errors)
 
 
-def _through(spool: IO[bytes], batches: Iterator[list[_Spooled]]) -> Iterator[list[_Spooled]]:
-    """The batches again, once the last has been made."""
+def _spool(spool: IO[bytes], batches: Iterator[list[_Spooled]]) -> int:
+    """Write the batches, go back to the first, and return how many there are."""
     written = 0
     for batch in batches:
         pickle.dump(batch, spool)
         written += 1
     spool.seek(0)
-    for _ in range(written):
-        yield pickle.load(spool)
+    return written

@@ -15,7 +15,7 @@ from ghost.base.errors import InputError
 from ghost.base.secrets import mask
 from ghost.chats.fields import parse_content, parse_label, parse_role, parse_time
 from ghost.chats.rows import Rows, advance
-from ghost.chats.types import Chat, Imported, Message
+from ghost.chats.types import Chat, Imported, Message, Progress
 
 _PAGE = 64  # messages that `after` fetches at a time
 
@@ -58,21 +58,35 @@ class ChatStore:
                 row = self._row(chat, id)
         return self._message(row) if row else message
 
-    def import_file(self, path: str | os.PathLike[str]) -> Imported:
-        """Archive the messages of a file that are new. A bad file stores nothing."""
-        from ghost.chats.importer import import_file
+    def import_file(
+        self, path: str | os.PathLike[str], progress: Progress | None = None
+    ) -> Imported:
+        """Archive the new messages of a file, folder or ZIP. A bad file stores nothing."""
+        from ghost.chats.intake import import_path
 
-        return import_file(self._db, self._zone, Path(path).expanduser())
+        return import_path(self._db, self._zone, Path(path).expanduser(), progress)
+
+    def period(self, since: datetime | None, until: datetime | None) -> tuple[float, float]:
+        """As epoch seconds: from `since`, and up to but not including `until`."""
+        start = float("-inf") if since is None else self._epoch(since)
+        end = float("inf") if until is None else self._epoch(until)
+        if end <= start:
+            raise InputError("The date range is empty: `until` must be later than `since`.")
+        return start, end
 
     def release(
-        self, chats: Iterable[str] | None = None, *, since: datetime | None = None
+        self,
+        chats: Iterable[str] | None = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> list[str]:
-        """Make archived messages pending, if said at or after `since`. Returns their chats."""
-        start = float("-inf") if since is None else self._epoch(since)
-        archived = "FROM messages WHERE chat = ? AND position IS NULL AND time >= ?"
+        """Make the archived messages of that period pending. Returns their chats."""
+        period = self.period(since, until)
+        archived = "FROM messages WHERE chat = ? AND position IS NULL AND time >= ? AND time < ?"
         names = self._db.column("SELECT id FROM chats") if chats is None else map(_id, chats)
         began = {
-            chat: self._db.value(f"SELECT min(time) {archived}", chat, start) for chat in names
+            chat: self._db.value(f"SELECT min(time) {archived}", chat, *period) for chat in names
         }
         touched = []
         for chat in sorted(
@@ -80,7 +94,7 @@ class ChatStore:
         ):
             # One transaction a chat, so that a large backlog lets other writers in.
             with self._db.transaction():
-                waiting = self._db.column(f"SELECT seq {archived} ORDER BY seq", chat, start)
+                waiting = self._db.column(f"SELECT seq {archived} ORDER BY seq", chat, *period)
                 if waiting and self._is_open(chat):
                     self._make_pending(chat, waiting)
                     touched.append(chat)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 ROLES = ("user", "assistant", "system", "tool")
+
+# Told the path that is being imported and the share that is done, which is 1 once, at the end.
+Progress = Callable[[Path, float], None]
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,5 @@ class Imported:
     added: int
     known: int  # messages that were stored already, or forgotten
     warnings: list[str]
+    errors: list[str] = field(default_factory=list)  # bad files and conversations, left out
+    skipped: int = 0  # files of a folder or ZIP that hold no chat

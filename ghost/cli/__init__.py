@@ -7,6 +7,7 @@ import sys
 
 from ghost.cli import (
     agent,
+    chats,
     decide,
     graph,
     health,
@@ -22,6 +23,7 @@ from ghost.cli.common import cli
 
 __all__ = [
     "agent",
+    "chats",
     "cli",
     "decide",
     "graph",

@@ -1,4 +1,4 @@
-"""Commands that store chats and start runs."""
+"""Commands that start runs."""
 
 from __future__ import annotations
 
@@ -24,66 +24,6 @@ from ghost.cli.output import print_json, say, warn
 
 if TYPE_CHECKING:
     from ghost.runs.runtime import Event
-
-
-@command("import")
-@click.argument("paths", nargs=-1, required=True, type=click.Path())
-@json_option
-def import_(paths: tuple[str, ...], as_json: bool) -> int:
-    """Store chats and make them searchable. Starts no model run."""
-    results = []
-    with open_ghost() as ghost:
-        for path in paths:
-            try:
-                results.append(found := ghost.import_chats(path))
-            except InputError as error:  # one bad file does not hold up the others
-                warn(f"Error: {error}")
-                continue
-            if not as_json:
-                known = f", {found.known:,} known already" if found.known else ""
-                chats = count(len(found.chats), "chat")
-                say(f"{path}: {chats}, {count(found.added, 'new message')}{known}")
-    if as_json:
-        print_json(results)
-    return 0 if len(results) == len(paths) else 1
-
-
-@command()
-@click.argument("paths", nargs=-1, type=click.Path())
-@click.option("--imported", is_flag=True, help="Reflect on the chats that `import` stored.")
-@click.option("--since", metavar="DATE", help="Leave out imported messages from before this date.")
-@dry_run_option
-@json_option
-def reflect(
-    paths: tuple[str, ...], imported: bool, since: str | None, dry_run: bool, as_json: bool
-) -> int:
-    """Import the files and reflect on them now; with no file, on all that is pending."""
-    from ghost.chats.fields import parse_time
-
-    if since and not (imported or paths):
-        raise click.UsageError("--since goes with --imported or a file.")
-    with open_ghost() as ghost:
-        try:
-            start = parse_time(since, ghost.config.zone)
-        except InputError as error:
-            raise click.BadParameter(str(error), param_hint="--since") from error
-        ghost.subscribe(show_progress)
-        runs = ghost.reflect(
-            paths,
-            imported=imported,
-            since=start,
-            dry_run=dry_run,
-            confirm=confirm_overspend,
-        )
-        code = print_outcomes(ghost, runs, as_json=as_json)
-        if not runs:
-            warn("Nothing new to reflect on.")
-            for run in ghost.status().runs:
-                if run.chat and run.status in ("failed", "held"):
-                    warn(f"Chat {run.chat} has a {run.status} run. {run.next_step}")
-        elif not as_json and not dry_run and any(r.files and r.status == "done" for r in runs):
-            say(f"\nThe files are in {ghost.workspace}")
-    return code
 
 
 @command()

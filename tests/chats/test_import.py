@@ -164,8 +164,8 @@ def test_a_bad_file_says_where_and_why(store, tmp_path, text, reason):
 def test_paths_that_are_not_files(store, tmp_path):
     with pytest.raises(InputError, match="No such file"):
         store.import_file(tmp_path / "missing")
-    with pytest.raises(InputError, match="is a folder"):
-        store.import_file(tmp_path)
+    (tmp_path / "empty").mkdir()
+    assert "holds no chats" in store.import_file(tmp_path / "empty").warnings[0]
 
 
 def test_a_last_line_cut_at_any_byte_waits(store, tmp_path, texts):

@@ -22,6 +22,7 @@ USE = 'return ctx:call_tool("probe", args)'
 
 def test_the_public_names():
     assert " ".join(ghost.__all__) == (
+        "Backlog "
         "Chat ClosedError Config ConfigError Conflict Copy Event Ghost GhostError Health Hit "
         "Imported InputError Message ModelConfig Plan ProviderError Reason Refusal Reply Report "
         "Request Research Run Status Step StorageError ToolCall ToolSpec Turn Undone"

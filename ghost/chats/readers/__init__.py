@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from ghost.base.errors import InputError
-from ghost.chats.readers import chat_file, claude_code, openai
-from ghost.chats.readers.source import Entry, Source
+from ghost.chats.readers import chat_file, chatgpt, claude_ai, claude_code, codex, openai, text
+from ghost.chats.readers.source import Entry, NotAChat, Source
 
 
 class Reader(Protocol):
@@ -22,26 +22,58 @@ class Reader(Protocol):
         """The messages. An InputError raised here is given the file and line."""
 
 
-READERS: list[Reader] = [chat_file, openai, claude_code]
+READERS: list[Reader] = [chat_file, openai, claude_code, codex, chatgpt, claude_ai]
 
 
 def read(source: Source) -> tuple[str, Iterator[Entry]]:
     """The format's name, found from the file's shape, and its messages."""
-    values = source.values()
     try:
-        first = next(values)
-    except StopIteration:
-        return "", iter(())
+        interface, entries = _json(source) if source.is_json else _text(source)
+    except NotAChat as error:
+        raise NotAChat(f"{source.where}: {error} {formats()}") from error
     except InputError as error:
-        raise InputError(f"{source.where}: {error} {_formats()}") from error
+        # Among other files, a broken one is worth naming only if it was meant to be a chat.
+        kind = NotAChat if source.is_json and not source.has_chat_keys else InputError
+        raise kind(f"{source.where}: {error}") from error
+    return interface, _located(entries, source)
+
+
+def _text(source: Source) -> tuple[str, Iterator[Entry]]:
+    return text.INTERFACE, text.read(source)
+
+
+def _json(source: Source) -> tuple[str, Iterator[Entry]]:
+    if not source.file.named and not source.has_chat_keys:
+        raise NotAChat("not a known chat format.")
+    values = source.values()
+    start = list(islice(values, 1))
+    if not start:
+        return "", iter(())
+    first = start[0]
+    if source.export_key:  # and not by its first conversation, which may be the bad one
+        first = {source.export_key: None}
+    if not source.file.named and _is_half_a_message(first):
+        raise NotAChat("not a known chat format.")
     for reader in READERS:
         if reader.matches(first):
-            return reader.INTERFACE, _located(reader.read(chain([first], values), source), source)
-    raise InputError(f"{source.where}: not a known chat format. {_formats()}")
+            return reader.INTERFACE, reader.read(chain(start, values), source)
+    if isinstance(first, dict) and first.get("type") == "thread.started":
+        raise NotAChat("the output of `codex exec --json` lacks the prompts. Import the rollout.")
+    raise NotAChat("not a known chat format.")
 
 
-def _formats() -> str:
-    return f"Ghost reads {'; '.join(reader.DESCRIPTION for reader in READERS)}."
+def _is_half_a_message(first: Any) -> bool:
+    """Such as an item of a to-do list, with `content`, or of a staff list, with `role`."""
+    value = first[0] if isinstance(first, list) and first else first
+    if not chat_file.matches(value):
+        return False
+    keys = chat_file.lowered(value).keys()
+    return "role" not in keys or not {"content", "text", "tool_calls"} & keys
+
+
+def formats() -> str:
+    described = [*(reader.DESCRIPTION for reader in READERS), text.DESCRIPTION]
+    return f"Ghost reads {'; '.join(described)}."
 
 
 def _located(entries: Iterator[Entry], source: Source) -> Iterator[Entry]:

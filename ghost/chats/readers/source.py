@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
-import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from pathlib import Path
 from typing import Any, TextIO
 
 from ghost.base.errors import InputError
 from ghost.chats.fields import storable
+from ghost.chats.files import HEAD_BYTES, File
+from ghost.chats.readers import arrays
 
 MAX_VALUE_CHARACTERS = 128_000_000  # one line of JSON Lines, or a whole JSON document
+MAX_TEXT_CHARACTERS = 32_000_000
+
+_JSON = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|$))')
+_EXPORT = re.compile(r'"(mapping)"\s*:\s*\{|"(chat_messages)"\s*:')
+_CHAT_KEY = re.compile(
+    r'(?i)"(?:role|messages|mapping|chat_messages|sessionId|leafUuid|snapshot|payload)"\s*:'
+)
+
+
+class NotAChat(InputError):
+    """The file is something else. In a folder or ZIP that is no fault."""
 
 
 @dataclass(eq=False)
@@ -39,18 +51,18 @@ class Entry:
 
 
 class Source:
-    def __init__(self, path: Path, zone: tzinfo) -> None:
-        try:
-            status = path.stat()
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from error
-        if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{path}: is a folder. Name the files in it.")
-        self.path = path
-        self.address = storable(str(path.resolve()))
+    def __init__(self, file: File, stream: io.BufferedReader, zone: tzinfo) -> None:
+        self.file = file
+        self.path = file.path
+        self.address = storable(str(file.path.resolve()))
         self.zone = zone
-        self.modified = status.st_mtime
+        self.modified = file.modified
+        self._head = stream.peek(HEAD_BYTES).decode("utf-8-sig", "replace")
+        # A bad byte is judged with its line: a live file can end in half a character.
+        self._stream = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
         self.warnings: list[str] = []
+        self.errors: list[str] = []  # parts of the file that were left out
+        self.garbled = False  # whether the conversation being read has bytes that are not UTF-8
         self.line = 0  # of the value being read; 0 in a document that spans lines
         self.item = 0  # of the message being read, where a value holds a list of them
         self._conversations: dict[str | None, Conversation] = {}
@@ -65,14 +77,49 @@ class Source:
             self._conversations[id] = Conversation(id)
         return self._conversations[id]
 
+    @property
+    def private(self) -> list[str]:
+        """The ids of the private conversations, even of those that gave no message."""
+        return [id for id, each in self._conversations.items() if id and each.private]
+
+    @property
+    def is_json(self) -> bool:
+        meant = self.path.suffix.lower() in (".json", ".jsonl") and self.has_chat_keys
+        return meant or bool(_JSON.match(self._head)) or not self._head.strip()
+
+    @property
+    def has_chat_keys(self) -> bool:
+        return bool(_CHAT_KEY.search(self._head.replace("\0", "")))  # also in UTF-16
+
+    def text(self) -> str:
+        """The whole of a file that is not JSON."""
+        if "\0" in self._head:
+            raise NotAChat("not UTF-8 text. Save it as UTF-8.")
+        text = self._stream.read(MAX_TEXT_CHARACTERS + 1)
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise InputError(f"over the limit of {MAX_TEXT_CHARACTERS:,} characters. Split it.")
+        self.garbled = _is_garbled(text)
+        return text
+
     def values(self) -> Iterator[Any]:
-        """Each line's value or, if the file is one JSON document, that."""
-        try:
-            # A bad byte is judged with its line: a live file can end in half a character.
-            with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
-                yield from self._values(stream)
-        except OSError as error:
-            raise InputError(f"{error.strerror}.") from error
+        """Each line's value, each conversation of an export, or else the one JSON document."""
+        if not self.export_key:
+            yield from self._values(self._stream)
+            return
+        for value, text in arrays.items(self._stream, MAX_VALUE_CHARACTERS):
+            self.garbled = _is_garbled(text)
+            yield value
+
+    @property
+    def export_key(self) -> str | None:
+        """If the file is a list of exported conversations, the key that holds their messages."""
+        head = self._head.lstrip()
+        if not head.startswith("[") or not (key := _EXPORT.search(head)):
+            return None
+        # In a message list, such a key can only be deep inside a message.
+        if re.search(r'(?i)"(?:role|messages)"\s*:', head[: key.start()]):
+            return None
+        return key[1] or key[2]
 
     def _values(self, stream: TextIO) -> Iterator[Any]:
         started = False
@@ -127,8 +174,12 @@ def _check(text: str) -> None:
             f"one JSON value is over the limit of {MAX_VALUE_CHARACTERS:,} characters. "
             "Save it as JSON Lines."
         )
-    if "\0" in text[:4] or (not text.isascii() and re.search("[\udc80-\udcff]", text)):
+    if "\0" in text[:4] or _is_garbled(text):
         raise InputError("not UTF-8 text. Save it as UTF-8.")
+
+
+def _is_garbled(text: str) -> bool:
+    return not text.isascii() and bool(re.search("[\udc80-\udcff]", text))
 
 
 def _is_half_written(text: str, error: json.JSONDecodeError) -> bool:

@@ -1,0 +1,77 @@
+"""ChatGPT's export. Edits and regenerations fork a chat: the branch last shown is read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ghost.base.errors import InputError
+from ghost.chats.fields import parse_content, parse_label, parse_time
+from ghost.chats.readers import exports
+from ghost.chats.readers.exports import Record, table
+from ghost.chats.readers.source import Conversation, Entry, Source
+
+INTERFACE = "chatgpt"
+DESCRIPTION = "ChatGPT exports"
+
+_HIDDEN = ("is_visually_hidden_from_conversation", "is_user_system_message")
+# The app draws these as links and cards. An entity's card stands in the place of its name.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
+_MARKER = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[\\d:]+†[^【】]*】")
+
+
+def matches(first: Any) -> bool:
+    return exports.has(first, "mapping")
+
+
+def read(values: Iterator[Any], source: Source) -> Iterator[Entry]:
+    return exports.read(values, source, _messages)
+
+
+def _messages(record: Record, conversation: Conversation, source: Source) -> Iterator[Entry]:
+    nodes = record.get("mapping")
+    if not isinstance(nodes, dict):
+        raise InputError("it has no 'mapping' of messages.")
+    parents = {id: table(node).get("parent") for id, node in nodes.items()}
+    messages = {id: table(table(node).get("message")) for id, node in nodes.items()}
+
+    def written(id: str) -> float:
+        own, parent = messages[id], messages.get(str(parents[id]), {})
+        time = parse_time(own.get("create_time") or parent.get("create_time") or None, source.zone)
+        return time.timestamp() if time else 0
+
+    path = exports.branch(parents, record.get("current_node"))
+    time = parse_time(record.get("create_time") or None, source.zone)
+    for id in path or exports.branch(parents, exports.newest_leaf(parents, written)):
+        message = messages[id]
+        role = table(message.get("author")).get("role")
+        if role not in ("user", "assistant") or not _is_shown(message):
+            continue
+        time = parse_time(message.get("create_time") or None, source.zone) or time
+        text = _text(table(message.get("content")))
+        if role == "assistant":
+            text = _MARKER.sub("", _ENTITY.sub(r"\1", text))
+        if content := parse_content(text).strip():
+            yield Entry(conversation, role, content, parse_label(id, "id"), None, time)
+
+
+def _is_shown(message: Record) -> bool:
+    return (
+        message.get("recipient") in (None, "all")
+        and message.get("channel") != "analysis"
+        and not any(table(message.get("metadata")).get(flag) for flag in _HIDDEN)
+    )
+
+
+def _text(content: Record) -> str:
+    if content.get("content_type", "text") not in ("text", "multimodal_text"):
+        return ""
+    parts = content.get("parts") or []
+    if not isinstance(parts, list):
+        raise InputError("a message's 'parts' must be a list.")
+    texts = (
+        part.get("text") if table(part).get("content_type") == "audio_transcription" else part
+        for part in parts
+    )
+    return "\n".join(text for text in texts if isinstance(text, str))

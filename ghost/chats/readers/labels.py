@@ -1,0 +1,131 @@
+"""Finding the lines of a text transcript that start a turn, and telling who speaks in each."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_WORDS = {
+    "user": "user|human|you|me|prompt|用户|ユーザー|usuario|utilisateur|benutzer",
+    "assistant": "assistant|ai|ai assistant|bot|chatbot|agent|response|chatgpt|gpt|claude|gemini"
+    "|bard|copilot|github copilot|codex|cursor|grok|deepseek|perplexity|ghost|助手|アシスタント",
+    "system": "system",
+    "tool": "tool|tool result|tool output",
+}
+_ROLES = {word: role for role, words in _WORDS.items() for word in words.split("|")}
+_MODEL = re.compile(r"(?:chatgpt|gpt|claude|gemini)[ -](?:\d|opus|sonnet|haiku|code|pro).*")
+# Words that stand before a colon in ordinary writing.
+_NOBODY = re.compile(
+    r"(?:note|nb|ps|title|date|time|created|updated|exported|subject|topic|from|to|cc|re|tag|link"
+    r"|url|source|summary|example|step|option|tip|warning|error|todo|edit|update|pro|con|question"
+    r"|answer|q|a|input|output|result|status|name|author|model|participant|attendee|agenda"
+    r"|location|description|ingredient|usage|important|version|type|http)s?(?: \d+)?"
+)
+_STAMP = r"\d[\w :/.,+\u202f-]{3,40}?"
+_LABEL = re.compile(
+    rf"(?P<mark>#{{1,6}} +|[-*] +)?(?:\[(?P<before>{_STAMP})\] *|(?P<bare>{_STAMP}) (?:- )?)??"
+    r"(?P<bold>\*\*|__)?(?:[\u2600-\u27bf\ufe0f\u200d\U0001f300-\U0001faff]{1,5} *)?"
+    r"(?P<name>[^\W\d_][\w.'’-]{0,30}(?: [\w.'’-]{1,30}){0,2}?)(?: said)?(?:\*\*|__)?"
+    r"(?: *[(\[](?P<aside>[^()\[\]]{1,50})[)\]])?(?:\*\*|__)?"
+    r"(?:(?P<colon> ?[:：])(?(bold)(?:\*\*|__)?)(?!//)|\s*$)"
+)
+_CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
+_FENCE = re.compile(r"(?:^\s*|: +)(`{3,}|~{3,})([^`]*)$")
+
+
+@dataclass(frozen=True)
+class Label:
+    line: int  # from 0
+    end: int  # where the words start in that line
+    style: str
+    word: str
+    role: str | None  # None for a person's name
+    name: str | None
+    stamp: str | None
+
+    @property
+    def key(self) -> str:
+        return self.word.casefold()
+
+
+def turns(lines: list[str], start: int) -> list[Label]:
+    """A reply can hold lines that look like labels, so only those in the file's own style count."""
+    found = list(_labels(lines, start))
+    first = next((label for label in found if label.role in ("user", "assistant")), None)
+    styles = Counter(label.style for label in found)
+    style = first.style if first else max(styles, key=styles.__getitem__, default="")
+    found = [label for label in found if label.style == style]
+    if any(label.stamp for label in found[:1]) and sum(bool(f.stamp) for f in found) > 1:
+        found = [label for label in found if label.stamp or label.role]
+    people = _people(found)
+    kept: list[Label] = []
+    for label in found:
+        # "System: Debian 12", in the midst of a question.
+        asking = bool(kept) and kept[-1].role == "user" and bool(lines[label.line - 1].strip())
+        if (label.role or label.key in people) and not (label.role == "system" and asking):
+            kept.append(label)
+    return kept
+
+
+def _people(found: list[Label]) -> set[str]:
+    """The names that are speakers, and not the start of a line such as "Budget: 500"."""
+    roles = {label.role for label in found}
+    names = Counter(label.key for label in found if not label.role)
+    if "assistant" not in roles:
+        return set(names)  # or else one person's words would pass for another's
+    people: set[str] = set()
+    in_reply = False
+    for label, following in zip(found, [*found[1:], None], strict=True):
+        if label.role:
+            in_reply = label.role != "user"
+            continue
+        recurs = names[label.key] > 1
+        answered = following is not None and following.role == "assistant"
+        if "user" in roles:
+            speaks = recurs and (answered or not in_reply)
+        else:
+            speaks = not in_reply or (answered and (recurs or not people))
+        if speaks or label.stamp or label.key in people:
+            people.add(label.key)
+            in_reply = False
+    return people
+
+
+def _labels(lines: list[str], start: int) -> Iterator[Label]:
+    fence = ""
+    for number in range(start, len(lines)):
+        line = lines[number]
+        if not fence and (label := _label(number, line)):
+            yield label
+        if ("```" in line or "~~~" in line) and (mark := _FENCE.search(line[:300])):
+            if not fence:
+                fence = mark[1]
+            elif mark[1].startswith(fence) and not mark[2].strip():
+                fence = ""
+
+
+def _label(number: int, line: str) -> Label | None:
+    match = _LABEL.match(line[:200])
+    if not match:
+        return None
+    heading = (match["mark"] or "").startswith("#")
+    if not (match["colon"] or heading or match["bold"]):
+        return None
+    word, aside = match["name"], match["aside"]
+    stamp = match["before"] or match["bare"]
+    if stamp and not _CLOCK.search(stamp):
+        return None
+    if aside and _CLOCK.search(aside):
+        stamp, aside = aside, None
+    key = word.casefold()
+    role = _ROLES.get(key) or ("assistant" if _MODEL.fullmatch(key) else None)
+    if not role:
+        parts = word.split()
+        lower = parts[-1][0].islower() or parts[0][0].islower()
+        if _NOBODY.fullmatch(key) or (lower and len(parts) > 1):
+            return None
+    name = aside if role == "user" else None if role else word
+    style = (match["mark"] or "").strip() + ("bold" if match["bold"] and not heading else "")
+    return Label(number, match.end(), style, word, role, name, stamp)

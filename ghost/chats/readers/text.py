@@ -1,0 +1,101 @@
+"""Plain text and Markdown transcripts. Text that no speaker's label claims is nobody's."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from ghost.base.errors import InputError
+from ghost.base.secrets import mask
+from ghost.chats.fields import parse_content, parse_time, storable
+from ghost.chats.readers.chat_file import is_private
+from ghost.chats.readers.labels import Label, turns
+from ghost.chats.readers.source import Entry, NotAChat, Source
+
+INTERFACE = "text"
+DESCRIPTION = "text or Markdown with a label before each turn, such as 'User:' and 'Assistant:'"
+
+_MAX_PREFACE_LINES = 2  # in a file that was not asked for by name; more makes it a document
+_FIELD = re.compile(r"[-*_ ]*(\w[\w ]{0,20})[*_]*:[*_]* *(.*)")
+_RULE = re.compile(r"\s*(?:[-=*_]{3,}\s*)?")
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?:\s?[ap]m)?")
+
+
+def read(source: Source) -> Iterator[Entry]:
+    """Raises NotAChat at once, and other errors as the messages are read."""
+    lines = source.text().split("\n")
+    bare = [line.strip() for line in lines[:100]]
+    start = bare.index("---", 1) + 1 if bare[0] == "---" and "---" in bare[1:] else 0
+    labels = turns(lines, start)
+    if not labels and start:  # those were rules around a turn, and not front matter
+        labels = turns(lines, 0)
+    preface = [line for line in lines[: labels[0].line] if line.strip()] if labels else []
+    prose = [
+        line
+        for line in lines[start : labels[0].line if labels else 0]
+        if not (line.startswith("#") or _FIELD.match(line) or _RULE.fullmatch(line))
+    ]
+    if not _is_chat(labels, named=source.file.named) or (
+        not source.file.named and len(prose) > _MAX_PREFACE_LINES
+    ):
+        raise NotAChat("not a known chat format: it is not JSON, and no labels say who speaks.")
+    if source.garbled:
+        raise InputError("not UTF-8 text. Save it as UTF-8.")
+    if prose:
+        source.warnings.append(
+            f"{source.path}: the text before line {labels[0].line + 1} has no speaker, "
+            "and was left out."
+        )
+    return _entries(lines, labels, preface, source)
+
+
+def _is_chat(labels: list[Label], *, named: bool) -> bool:
+    roles = {label.role for label in labels}
+    speakers = Counter(label.key for label in labels if label.role in (None, "user", "assistant"))
+    if len(speakers) < 2:
+        return named and "user" in roles
+    if "assistant" in roles and roles & {"user", None}:
+        return True
+    # Names alone could be a form or a list of headings. In a talk, people speak again.
+    again = [number for number in speakers.values() if number > 1]
+    if labels[0].style.startswith("#") or not named:
+        return len(again) > 1 and 2 * sum(again) > len(labels)
+    return bool(again) or len(speakers) == 2
+
+
+def _entries(
+    lines: list[str], labels: list[Label], preface: list[str], source: Source
+) -> Iterator[Entry]:
+    fields = {m[1].lower(): m[2].strip("\"' ") for m in map(_FIELD.match, preface) if m}
+    heading = next((line.lstrip("# ") for line in preface if line.startswith("#")), "")
+    conversation = source.conversation(None)
+    conversation.title = mask(storable(fields.get("title") or heading)).strip()[:200]
+    conversation.private = is_private(fields)
+    source.line = 0
+    time = day = parse_time(fields.get("date") or fields.get("created"), source.zone)
+    # Beside named people, "Me" needs a name too, so that the `operator` setting can pick it.
+    group = any(label.role is None for label in labels)
+    names: dict[str, str] = {}
+    for label, end in zip(labels, [*(each.line for each in labels[1:]), len(lines)], strict=True):
+        source.line = label.line + 1
+        body = [lines[label.line][label.end :], *lines[label.line + 1 : end]]
+        while body and _RULE.fullmatch(body[-1]):
+            body.pop()
+        if label.stamp and not _TIME_OF_DAY.fullmatch(label.stamp):
+            time = day = parse_time(label.stamp, source.zone)
+        elif label.stamp and day:
+            time = _on(day, label.stamp, source)
+        name = label.name or (label.word if group and label.role == "user" else None)
+        name = name and names.setdefault(name.casefold(), mask(storable(name)))
+        text = "\n".join(line.rstrip() for line in body)
+        if content := parse_content(text).strip():
+            yield Entry(conversation, label.role or "user", content, None, name, time)
+
+
+def _on(day: datetime, stamp: str, source: Source) -> datetime | None:
+    try:
+        return parse_time(f"{day:%Y-%m-%d} {stamp}", day.tzinfo or source.zone)
+    except InputError:  # minutes into a recording, such as 47:10
+        return day
