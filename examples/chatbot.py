@@ -15,8 +15,7 @@ chat = f"chatbot-{uuid4().hex[:8]}"
 with Ghost() as g, httpx.Client(base_url=url, headers=headers, timeout=300) as server:
     g.start()  # turns chats into memory once they go quiet
     for line in filter(None, map(str.strip, sys.stdin)):
-        recalled = "\n".join(hit.text for hit in g.search(line, limit=5))
-        system = f"You are a helpful assistant.\n<ghost-memory>\n{recalled}\n</ghost-memory>"
+        system = f"You are a helpful assistant.\n{g.context(line)}"
         g.record(chat, "user", line)
         turns = [{"role": m.role, "content": m.content} for m in g.messages(chat)[-21:]]
         body = {"model": model, "messages": [{"role": "system", "content": system}, *turns]}

@@ -22,12 +22,14 @@ from ghost.models.types import Request
 from ghost.runs import decisions, resume, scheduler
 from ghost.runs.control import Control
 from ghost.runs.journal import Run
+from ghost.runs.recall import DEFAULT_TOKENS, Recalled, recall
 from ghost.runs.rehearsal import rehearsal
 from ghost.runs.report import Report, report
 from ghost.runs.research import Research, research
 from ghost.runs.runtime import Event, Runtime
 from ghost.runs.status import Status, attending, is_paused, reminder, set_paused, status
 from ghost.runs.undo import Undone, undo
+from ghost.search.filters import Filter, When
 from ghost.search.index import Hit
 
 if TYPE_CHECKING:
@@ -426,10 +428,27 @@ class Ghost:
     # Memory
 
     def search(
-        self, query: str, *, within: Sequence[str] | None = None, limit: int = 10
+        self,
+        query: str,
+        *,
+        within: Sequence[str] | None = None,
+        limit: int = 10,
+        tags: Sequence[str] | None = None,
+        archetype: str | None = None,
+        since: When = None,
+        until: When = None,
     ) -> list[Hit]:
-        """`within` takes notes, diary, references and chats."""
-        return self._runtime.index.search(query, within=within, limit=limit)
+        """`within` takes notes, diary, references and chats. Both dates count, as whole days."""
+        only = Filter.of(within, tags, archetype, since, until, self.config.zone)
+        return self._runtime.index.search(query, within=only, limit=limit)
+
+    def context(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> str:
+        """Memory for a system prompt, within `tokens`: who is who, then what fits the query."""
+        return self.recall(query, tokens=tokens).text
+
+    def recall(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> Recalled:
+        """As `context`, with the part that can be cached, the size, and what was cut."""
+        return recall(self._runtime, query, tokens)
 
     def why(self, what: str) -> list[Reason]:
         """Where each statement of a note came from, or each one that holds a phrase."""

@@ -56,6 +56,7 @@ class Review:
 @dataclass(frozen=True)
 class Search:
     embeddings: bool = True
+    folders: list[str] = field(default_factory=list)  # searched too, and never written to
 
 
 @dataclass(frozen=True)
@@ -145,15 +146,15 @@ def _pasted(text: str, error: Exception) -> str:
     return ""
 
 
-def _folder(name: str) -> Path:
+def _folder(name: str, key: str = "workspace") -> Path:
     if not name.strip():
-        raise _BadKey("workspace", "is empty. Name a folder, or remove the line.")
+        raise _BadKey(key, "is empty. Name a folder, or remove the line.")
     if name.startswith("$"):
-        raise _BadKey("workspace", "cannot use a variable. Write ~ for your home folder.")
+        raise _BadKey(key, "cannot use a variable. Write ~ for your home folder.")
     try:
         return Path(name).expanduser()
     except RuntimeError:
-        raise _BadKey("workspace", f"names no user's home. Did you mean '~/{name[1:]}'?") from None
+        raise _BadKey(key, f"names no user's home. Did you mean '~/{name[1:]}'?") from None
 
 
 def _build(table: dict[str, Any], file: Path) -> Config:
@@ -182,8 +183,10 @@ def _build(table: dict[str, Any], file: Path) -> Config:
         raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
     # A relative workspace lies beside the file, wherever the command is typed.
     workspace = file.parent / _folder(config.workspace)
+    folders = [str(file.parent / _folder(name, "search.folders")) for name in config.search.folders]
     return dataclasses.replace(
         config,
+        search=dataclasses.replace(config.search, folders=folders),
         workspace=str(workspace),
         timezone=config.timezone and _zone_name(config.timezone),
         default_model=default,

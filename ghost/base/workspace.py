@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,17 +12,61 @@ from ghost.base.errors import ConfigError
 
 IDENTITY_FILES = ("SOUL.md", "BOOT.md", "OPERATOR.md")
 FOLDERS = ("diary", "notes", "references", "reflection", "agents", "skills")
+SCRIPT_FOLDERS = ("agents", "skills")
+OWN_FOLDER = "Ghost"  # what would go to notes/ goes to Notes/Ghost/ in a vault that has Notes/
+_MEMORY_FOLDERS = ("diary", "notes", "references", "reflection", "research")
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries agents/, skills/ and workspace_template/; a checkout has them at its top.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 
+def case_twin(folder: Path, name: str) -> str | None:
+    """What `folder` holds in the place of `name`, that differs from it only by letter case."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return None
+    if name in names:
+        return None
+    return min((other for other in names if other.casefold() == name.casefold()), default=None)
+
+
+def placed(root: Path, path: str) -> str:
+    """Where one of Ghost's paths lies in this workspace.
+
+    It is the same on every disk: notes/ beside Notes/ would not survive a sync to one that ignores
+    letter case, and a file written straight into Notes/ could meet one of theirs.
+    """
+    top, slash, rest = path.partition("/")
+    twin = case_twin(root, top) if top in _MEMORY_FOLDERS + SCRIPT_FOLDERS else None
+    if twin is None:
+        return path
+    return f"{twin}{slash}{rest}" if top in SCRIPT_FOLDERS else f"{twin}/{OWN_FOLDER}{slash}{rest}"
+
+
+def usual(path: str) -> str:
+    """The reverse of `placed`, which tells what a file is: Diary/Ghost/a.md is diary/a.md."""
+    top, _, rest = path.partition("/")
+    if _is_twin(top) and rest.startswith(f"{OWN_FOLDER}/"):
+        return top.lower() + rest.removeprefix(OWN_FOLDER)
+    return path
+
+
+def is_theirs(path: str) -> bool:
+    """Whether this is a person's file in a folder such as Notes/. No tool changes those."""
+    return _is_twin(usual(path).partition("/")[0])
+
+
+def _is_twin(top: str) -> bool:
+    return top not in _MEMORY_FOLDERS and top.lower() in _MEMORY_FOLDERS
+
+
 def may_lead_out(path: str, target: Path) -> bool:
     """Whether a link at `path` is followed out of the workspace: to a vault, or to dotfiles."""
     if path in IDENTITY_FILES:
         return target.suffix.lower() == ".md"
-    return path in ("diary", "notes", "references")
+    return path.lower() in ("diary", "notes", "references")
 
 
 @dataclass(frozen=True)
@@ -30,8 +75,23 @@ class Workspace:
     folders: tuple[Path, ...] = ()  # searched too, and never written to
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> Workspace:
-        return cls(Path(path).expanduser().resolve())
+    def at(cls, path: str | os.PathLike[str], folders: Iterable[str] = ()) -> Workspace:
+        root = Path(path).expanduser().resolve()
+        named = sorted({Path(folder).expanduser().resolve() for folder in folders})
+        for folder in named:
+            linked = [(root / name).resolve() for name in FOLDERS if (root / name).is_symlink()]
+            if folder.is_relative_to(root) or any(
+                folder.is_relative_to(to) or to.is_relative_to(folder) for to in linked
+            ):
+                raise ConfigError(
+                    f"{folder} is part of the workspace, so it is searched already and cannot be "
+                    "read-only. Take it out of 'search.folders'."
+                )
+        return cls(root, tuple(f for f in named if not any(top in f.parents for top in named)))
+
+    def identity_files(self) -> list[str]:
+        """Where letter case is ignored, a person's own soul.md would pass for SOUL.md."""
+        return [name for name in IDENTITY_FILES if not case_twin(self.root, name)]
 
     @property
     def state(self) -> Path:
@@ -43,7 +103,7 @@ class Workspace:
 
     @property
     def crontab(self) -> Path:
-        return self.root / "agents" / "crontab.lua"
+        return self.root / placed(self.root, "agents/crontab.lua")
 
     def folder_of(self, path: str | Path) -> str | None:
         """The read-only folder that holds this absolute path."""
@@ -67,11 +127,13 @@ class Workspace:
             # Chats are private, also when the workspace is kept in git.
             (self.state / ".gitignore").write_text("*\n")
             for folder in FOLDERS:
-                (self.root / folder).mkdir(exist_ok=True)
+                if not case_twin(self.root, folder):
+                    (self.root / folder).mkdir(exist_ok=True)
             for source in sorted(p for p in template.rglob("*") if p.is_file()):
-                relative = source.relative_to(template)
-                if not os.path.lexists(self.root / relative):
-                    self._install(source, self.root / relative)
+                relative = Path(placed(self.root, source.relative_to(template).as_posix()))
+                target = self.root / relative
+                if not os.path.lexists(target) and not case_twin(target.parent, target.name):
+                    self._install(source, target)
                     added.append(relative.as_posix())
         except OSError as error:
             raise ConfigError(

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
+from ghost.base.errors import InputError
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, warn
 
@@ -14,15 +17,45 @@ KINDS = click.Choice(["notes", "diary", "references", "chats"], case_sensitive=F
 @click.argument("query", nargs=-1, required=True)
 @click.option("--in", "within", type=KINDS, multiple=True, help="Search this kind alone.")
 @click.option("--limit", default=10, type=click.IntRange(0), help="How many hits to list.")
+@click.option("--tag", "tags", multiple=True, help="Only files with this tag, or one under it.")
+@click.option("--archetype", help="Only notes of this archetype, such as person.")
+@click.option("--since", metavar="DATE", help="From this day, month or year on.")
+@click.option("--until", metavar="DATE", help="Up to the end of this day, month or year.")
 @json_option
-def search(query: tuple[str, ...], within: tuple[str, ...], limit: int, as_json: bool) -> None:
+def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
     """Search notes, diary, references and chats."""
+    from ghost.search.places import whereabouts
+
     with open_ghost() as ghost:
-        hits = ghost.search(" ".join(query), within=within, limit=limit)
+        try:
+            hits = ghost.search(" ".join(query), limit=limit, **filters)
+        except InputError as error:
+            raise click.UsageError(str(error)) from error
     if as_json:
         return print_json(hits)
     for hit in hits:
-        say(hit.path or f"chat {hit.chat}, message {hit.message}", fg="cyan")
+        source = hit.path or f"chat {hit.chat}, message {hit.message}"
+        say(f"{source} ({whereabouts(hit)})", fg="cyan")
         say(indented(hit.text))
     if not hits:
         warn("Nothing found.")
+
+
+@command()
+@click.argument("query", nargs=-1)
+@click.option("--tokens", type=click.IntRange(0), help="The most that it may take [2000].")
+@json_option
+def context(query: tuple[str, ...], tokens: int | None, as_json: bool) -> None:
+    """Print memory for an assistant's system prompt."""
+    from ghost.runs.recall import DEFAULT_TOKENS
+
+    with open_ghost() as ghost:
+        found = ghost.recall(" ".join(query), tokens=DEFAULT_TOKENS if tokens is None else tokens)
+    if as_json:
+        return print_json(found)
+    if found.text:
+        say(found.text.removesuffix("\n"))
+    if found.cut:
+        warn(f"Cut to fit: {', '.join(found.cut)}. A larger --tokens shows more.")
+    elif not found.text:
+        warn("Nothing is remembered yet.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ghost.base.text import count
+from ghost.base.workspace import usual
 from ghost.cli.common import ask
 from ghost.cli.output import indented, print_diff, print_json, say, warn
 
@@ -64,7 +65,7 @@ def print_saved(ghost: Ghost, run: Run) -> None:
     for path in run.files:
         say(f"  {path}", fg="cyan")
         for fact in (fact for fact in facts if fact.path == path):
-            text = fact.text.partition("\n")[2] if path.startswith("diary/") else fact.text
+            text = fact.text.partition("\n")[2] if usual(path).startswith("diary/") else fact.text
             if text:
                 say(indented(text.replace("\n\n", "\n"), "    "))
             for old in fact.replaced:

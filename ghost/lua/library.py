@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ghost.base.errors import InputError, suggest
 from ghost.base.text import one_line, read_text
-from ghost.base.workspace import BUNDLED, Workspace
+from ghost.base.workspace import BUNDLED, Workspace, placed
 
 AGENT_FILE = "agent.lua"
 SKILL_FILES = ("skill.md", "SKILL.md")
@@ -48,7 +48,7 @@ def find_skill(workspace: Workspace, name: str) -> Skill:
 
 
 def skill_path(workspace: Workspace, name: str) -> Path:
-    tops = (workspace.root / "skills", BUNDLED / "skills")
+    tops = (workspace.root / placed(workspace.root, "skills"), BUNDLED / "skills")
     files = ((top, file) for top in tops for file in _walk(top, SKILL_FILES, MAX_SKILL_DEPTH))
     return _find("skill", name, files)
 
@@ -75,7 +75,8 @@ def _is_inside(folder: Path, path: Path) -> bool:
 
 def _agent_files(workspace: Workspace) -> Iterator[tuple[Path, Path]]:
     for root in (workspace.root, BUNDLED):
-        for top, depth in ((root / "agents", 1), (root / "skills", MAX_SKILL_DEPTH)):
+        for name, depth in (("agents", 1), ("skills", MAX_SKILL_DEPTH)):
+            top = root / placed(root, name)
             for file in _walk(top, (AGENT_FILE,), depth):
                 yield top, file
 

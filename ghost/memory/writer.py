@@ -96,6 +96,10 @@ class Writer:
         temporaries: dict[str, Path] = {}
         for edit in edits:
             target = self._target(edit.path)
+            if closed := self._workspace.folder_of(target):
+                raise StorageError(
+                    f"Cannot write {edit.path}: it leads into {closed}, which is read-only."
+                )
             with _translated(edit.path):
                 folder = next(parent for parent in target.parents if parent.exists())
                 if not folder.is_dir():

@@ -7,6 +7,7 @@ from dataclasses import astuple
 from datetime import datetime
 
 from ghost.base.errors import Conflict, InputError
+from ghost.base.workspace import usual
 from ghost.memory.writer import Edit
 from ghost.runs.journal import Run, to_json
 from ghost.runs.outcome import Outcome, Premises
@@ -59,7 +60,11 @@ def _edits(runtime: Runtime, outcome: Outcome) -> list[Edit]:
     for change in outcome.changes:
         folder, _, name = change.path.rpartition("/")
         # `Kiln` and `kiln` are one title, and one file on many disks.
-        if change.base is None and folder == "notes" and not (root / change.path).exists():
+        if (
+            change.base is None
+            and usual(f"{folder}/") == "notes/"
+            and not (root / change.path).exists()
+        ):
             twin = runtime.index.find_note(name.removesuffix(".md"))
             if twin and twin not in (other.path for other in outcome.changes):
                 raise Conflict(f"{change.path}: {twin} was made meanwhile")

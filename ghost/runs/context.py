@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ghost.base.errors import InputError, LimitError, Refusal, suggest
 from ghost.base.secrets import mask
 from ghost.base.text import clip
+from ghost.base.workspace import placed
 from ghost.chats.fields import parse_time
 from ghost.lua.agent import TOOL_ALIASES
 from ghost.lua.library import find_agent
@@ -21,6 +22,7 @@ from ghost.pages.urls import find_urls
 from ghost.runs.ask import ask
 from ghost.runs.journal import to_json
 from ghost.runs.reading import transcript
+from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.replies import new_call_id
 from ghost.runs.toolbox import data
 from ghost.runs.turns import to_script
@@ -110,13 +112,21 @@ class Context:
 
     def load_diary_today(self) -> str | None:
         today = self._job.control.clock().astimezone(self._runtime.config.zone).date()
-        text = self._job.scope.changes.read(diary.path_for(today))
+        text = self._job.scope.changes.read(
+            placed(self._runtime.workspace.root, diary.path_for(today))
+        )
         return text and mask(text)
+
+    def context(self, query: str | None = None, tokens: int | None = None) -> str:
+        share = min(DEFAULT_TOKENS, self._job.result_tokens)
+        wanted = None if query is None else _text(query, "query")
+        return recall(self._runtime, wanted, share if tokens is None else tokens).text
 
     def list_files(self, folder: str) -> list[str]:
         if _text(folder, "folder") not in LISTED_FOLDERS:
             raise Refusal(f"'{folder}' cannot be listed. {suggest(folder, LISTED_FOLDERS)}")
         root, changes = self._runtime.workspace.root, self._job.scope.changes.changes
+        folder = placed(root, folder)
         found = {path.relative_to(root).as_posix() for path in (root / folder).rglob("*.md")}
         found = {path for path in found if (root / path).is_file()}
         found |= {path for path in changes if path.startswith(f"{folder}/")}

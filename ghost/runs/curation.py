@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from ghost.base.errors import InputError, Refusal
-from ghost.base.workspace import IDENTITY_FILES
+from ghost.base.workspace import IDENTITY_FILES, placed, usual
 from ghost.memory.changes import ChangeSet
 from ghost.memory.note import Note, as_list
 from ghost.pages.urls import domain, find_urls
@@ -45,7 +45,7 @@ class Curation:
         written = dict.fromkeys([*notes, *self.changes.changes])
         stated = {*notes, *(fact.path for fact in self.changes.facts)}
         for path in written:
-            if path.startswith("notes/") or (path in stated and _may_be_note(path)):
+            if usual(path).startswith("notes/") or (path in stated and _may_be_note(path)):
                 self._link(path, is_staged=path in self.changes.changes)
         for url in urls:
             if page := self.pages.find(url):
@@ -102,7 +102,7 @@ class Curation:
 
     def _reference(self, page: StoredPage, topic: str) -> str:
         if page.path not in self._stored:
-            is_cached = not page.path.startswith("references/")
+            is_cached = not usual(page.path).startswith("references/")
             self._stored[page.path] = self._store(page, topic) if is_cached else page.path
             self.result.moved += is_cached
             if self._stored[page.path] not in self.result.references:
@@ -115,12 +115,12 @@ class Curation:
             if stored.body == page.body:
                 return stored.path
         for change in self.changes.changes.values():
-            if change.path.startswith("references/") and change.text:
+            if usual(change.path).startswith("references/") and change.text:
                 staged = Note.parse(change.text)
                 if (key(staged.fields["url"]), staged.body) == (key(page.url), page.body):
                     return change.path
         folder = f"references/{topic or slug(self.question) or 'general'}/{domain(page.url)}"
-        name = f"{folder}/{slug(page.title) or 'page'}"
+        name = placed(self.changes.root, f"{folder}/{slug(page.title) or 'page'}")
         paths = (f"{name}.md" if n == 1 else f"{name}-{n}.md" for n in count(1))
         path = free_path(self.changes, paths, page.text)
         self.changes.write(path, page.text)
@@ -145,7 +145,7 @@ def free_path(changes: ChangeSet, paths: Iterator[str], text: str) -> str:
 
 
 def _may_be_note(path: str) -> bool:
-    owned = path in IDENTITY_FILES or path.startswith(("reflection/", "research/"))
+    owned = path in IDENTITY_FILES or usual(path).startswith(("reflection/", "research/"))
     return kind_of(path) == "notes" and not owned
 
 

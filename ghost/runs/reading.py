@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from ghost.base.text import clip, estimate_tokens, head
-from ghost.chats.operator import is_operator, own_words, without_tagged
+from ghost.chats.operator import is_operator, own_words
+from ghost.chats.recalled import spans, unrecalled
 from ghost.chats.types import Chat, Message
 from ghost.memory.evidence import Evidence, Receipt, Source
 from ghost.runs.journal import Run
@@ -25,7 +26,6 @@ MAX_SMALL_PART_TOKENS = 2_500  # a small model is asked about each message, whic
 TOOL_MESSAGE_TOKENS = 200
 LABEL_TOKENS = 12  # for the time and speaker that go with a message
 BREAK_SECONDS = 4 * 3600  # a pause this long, into another day, starts a new diary entry
-RECALL_TAG = "ghost-memory"  # marks recalled text, which is never learned again
 
 
 @dataclass
@@ -81,12 +81,15 @@ class Reading:
                 break
             start, end = mark.start_of(row), len(row["content"])
             if row["role"] != "system" and left is not None:
-                cost = estimate_tokens(_shown(row["role"], row["content"][start:])) + LABEL_TOKENS
+                shown = _shown(row["role"], unrecalled(row["content"], start))
+                cost = estimate_tokens(shown) + LABEL_TOKENS
                 if previous and (cost > left or self._is_new_day(previous, row)):
                     part.more = True
                     break
                 if cost > left and row["role"] != "tool":
                     end = start + _split(row["content"][start:], left - LABEL_TOKENS)
+                    # Recalled text is not shown, so a part takes all of a block that it enters.
+                    end = next((b for a, b in spans(row["content"]) if a < end < b), end)
                     mark, part.more = replace(mark, split_seq=row["seq"], split_at=end), True
                 left, previous = left - cost, row
             if row["role"] != "system":
@@ -116,7 +119,7 @@ class Reading:
             ):
                 fields = (row[name] for name in ("chat", "id", "role", "name", "content"))
                 message = Message(*fields, time=self._time(row))  # type: ignore[misc]
-                found.append((message, row["content"][start:end]))
+                found.append((message, unrecalled(row["content"], start, end)))
         return found
 
     def is_empty(self) -> bool:
@@ -146,7 +149,7 @@ class Reading:
         if not found or found.private:
             return []
         return [
-            self._offer(message, message.content)
+            self._offer(message, unrecalled(message.content))
             for message in self._runtime.chats.messages(chat)
             if message.role != "system" and (self._opens_archive or message.position is not None)
             if only is None or message.id in only
@@ -157,7 +160,7 @@ class Reading:
         if message.chat not in self._speakers:
             self._speakers[message.chat] = self._runtime.chats.speakers(message.chat)
         operator = is_operator(message, self._speakers[message.chat], self._runtime.config.operator)
-        whole = _unrecalled(message.content)
+        whole = unrecalled(message.content)
         # A piece may start inside a fence, so the operator's words are found in the whole.
         typed = own_words(whole) if operator else ""
         self._evidence.add(
@@ -182,12 +185,7 @@ class Reading:
         return Occasion(chat.title or chat.id, first.time, receipt)
 
 
-def _unrecalled(text: str) -> str:
-    return without_tagged(text, {RECALL_TAG}) if RECALL_TAG in text else text
-
-
 def _shown(role: str, text: str) -> str:
-    text = _unrecalled(text)
     return clip(text, TOOL_MESSAGE_TOKENS) if role == "tool" else text
 
 

@@ -32,7 +32,7 @@ def rehearsal(runtime: Runtime) -> Iterator[Runtime]:
                 folder = Path(tempfile.mkdtemp(dir=stage))
                 cleanup.enter_context(locked(folder / "lock"))
                 cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-                copy = Workspace(folder / "workspace")
+                copy = Workspace(folder / "workspace", runtime.workspace.folders)
                 _copy(runtime, copy)
         except OSError as error:
             raise StorageError(f"Cannot copy the workspace for a dry run: {error}") from error

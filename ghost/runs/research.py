@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 from ghost.base.errors import InputError
+from ghost.base.workspace import usual
 from ghost.runs import scheduler
 from ghost.runs.control import Control
 from ghost.runs.curation import Unresolved
@@ -76,7 +77,9 @@ def _gathered(runtime: Runtime, runs: list[Run]) -> Research:
         status=next((run.status for run in runs if run.status != "done"), "done"),
         report=saved.get("text", text),
         path=saved.get("path"),
-        notes=sorted({path for run in runs for path in run.files if path.startswith("notes/")}),
+        notes=sorted(
+            {path for run in runs for path in run.files if usual(path).startswith("notes/")}
+        ),
         references=curated.get("references", []),
         unresolved=[Unresolved(**item) for item in curated.get("unresolved", [])],
         runs=runs,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ghost.base.errors import Conflict, InputError
+from ghost.base.workspace import usual
 from ghost.memory.merge import merge, plain, restyle
 from ghost.memory.writer import Edit, read_raw
 from ghost.runs.journal import Run
@@ -56,7 +57,7 @@ def _is_shared(runtime: Runtime, run: Run, edit: Edit) -> bool:
         "AND instr(after, ?2) AND NOT instr(coalesce(before, ''), ?2)"
     )
     link = f"[[{edit.path.removesuffix('.md')}]]"
-    return edit.path.startswith("references/") and bool(runtime.db.value(sql, run.id, link))
+    return usual(edit.path).startswith("references/") and bool(runtime.db.value(sql, run.id, link))
 
 
 def _reverse(runtime: Runtime, run: Run, edit: Edit) -> Edit:
@@ -85,7 +86,7 @@ def _without(runtime: Runtime, edit: Edit, now: str | None) -> str | None:
         return now
     if now is None:
         name = edit.path.rpartition("/")[2].removesuffix(".md")
-        moved = edit.path.startswith("notes/") and runtime.index.find_note(name)
+        moved = usual(edit.path).startswith("notes/") and runtime.index.find_note(name)
         if moved or edit.before is not None:
             raise Conflict(f"it was moved to {moved}" if moved else "it was moved or deleted")
         return None
@@ -97,7 +98,7 @@ def _without(runtime: Runtime, edit: Edit, now: str | None) -> str | None:
     after, text = plain(edit.after), plain(now)
     # Diary entries look alike, and a diff could pair the lines of different ones.
     block = after.removeprefix(before)
-    if edit.path.startswith("diary/") and block != after and block in text:
+    if usual(edit.path).startswith("diary/") and block != after and block in text:
         start = text.find(block, len(before)) if text.startswith(after) else text.rfind(block)
         text = text[:start] + text[start + len(block) :]
     else:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ghost.base.errors import Refusal
 from ghost.base.secrets import mask, mask_all
 from ghost.base.text import one_line
+from ghost.base.workspace import placed, usual
 from ghost.memory import prose
 from ghost.memory.evidence import MAX_QUOTE_CHARACTERS, Evidence
 from ghost.pages.urls import find_urls
@@ -114,7 +115,7 @@ class Web:
             "question": self._question or None,
             "title": findings.title or None,
             "supplied": self._job.run.trigger != "spawn",
-            "path": next((path for path in kept if path.startswith(f"{REPORTS}/")), None),
+            "path": next((path for path in kept if usual(path).startswith(f"{REPORTS}/")), None),
             "sources": sources,
         }
 
@@ -157,8 +158,8 @@ class Web:
         self.pages.fetch_supplied(self._job.calls.check)
         text = mask(self._rendered(findings))
         title = slug(self._question or findings.title) or "report"
-        name = f"{REPORTS}/{self.pages.now().date()}-{title}"
         changes = self._job.scope.changes
+        name = placed(changes.root, f"{REPORTS}/{self.pages.now().date()}-{title}")
         paths = (f"{name}.md" if n == 1 else f"{name}-{n}.md" for n in count(1))
         saved = {"path": free_path(changes, paths, text), "text": text}
         changes.write(saved["path"], text)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ghost.base.errors import InputError
-from ghost.base.workspace import FOLDERS, IDENTITY_FILES
+from ghost.base.workspace import FOLDERS, IDENTITY_FILES, usual
 from ghost.memory import identity
 from ghost.memory.evidence import Receipt
 from ghost.memory.layout import statements
@@ -66,7 +66,7 @@ class Memory:
 
     def _read(self) -> dict[str, str]:
         cached = self._runtime.db.column("SELECT path FROM pages")
-        paths = {*self._edited, *cached, *IDENTITY_FILES}
+        paths = {*self._edited, *cached, *self._runtime.workspace.identity_files()}
         linked = [self._root / name for name in FOLDERS if (self._root / name).is_symlink()]
         for top in [self._root, *(path for path in linked if path.name not in _SCRIPTS)]:
             for folder, below, names in os.walk(top):
@@ -81,17 +81,22 @@ class Memory:
             except InputError as error:
                 self.unread[path] = f"not checked: {error}"
                 continue
-            if raw is not None and (real := (self._root / path).resolve()) not in seen:
+            real = (self._root / path).resolve()
+            if raw is not None and real not in seen and not self._runtime.workspace.folder_of(real):
                 seen.add(real)
                 texts[path] = raw
         return texts
 
     @cached_property
     def _moves(self) -> dict[str, str]:
-        lost = [p for p in self._listed if p not in self.texts and not p.startswith("diary/")]
+        lost = [
+            p for p in self._listed if p not in self.texts and not usual(p).startswith("diary/")
+        ]
         holders = defaultdict(set)
         for path, raw in self.texts.items() if lost else ():
-            if path.lower().endswith(".md") and not path.startswith(("diary/", "reflection/")):
+            if path.lower().endswith(".md") and not usual(path).startswith(
+                ("diary/", "reflection/")
+            ):
                 for sentence in sentences(_body(raw)):
                     holders[sentence].add(path)
         moves = {}
@@ -212,7 +217,7 @@ def _statements(path: str, raw: str) -> list[str]:
     if path in IDENTITY_FILES:
         return list(dict.fromkeys(identity.entries(plain(raw))))
     found = statements(_body(raw))
-    if path.startswith("diary/"):
+    if usual(path).startswith("diary/"):
         found = [text for text in found if not text.startswith("#")]
     return list(dict.fromkeys(found))
 
@@ -252,13 +257,13 @@ class _Explainer:
     def standing(self, path: str, text: str) -> Reason:
         if facts := self._facts(path, text):
             reason = self._from(path, text, facts)
-            typed = not path.startswith("diary/") and not any(map(self._memory.wrote, facts))
+            typed = not usual(path).startswith("diary/") and not any(map(self._memory.wrote, facts))
             if typed and text not in self._memory.written(path):  # a chat only confirmed it
                 return Reason(path, text, "hand", reason.savings)
             return reason
         if run := self._memory.written(path).get(text):
             copies = {"references": "reference", "research": "report"}
-            origin = copies.get(path.partition("/")[0], "script")
+            origin = copies.get(usual(path).partition("/")[0], "script")
             return Reason(path, text, origin, [self._saving(run, [], [])])
         if receipts := self._unlisted(path, text):
             return Reason(path, text, "front matter", [Saving(None, None, receipts)])
@@ -281,14 +286,14 @@ class _Explainer:
         memory = self._memory
         standing, past = [], []
         for path in sorted({*memory.texts, *memory.facts}):
-            if path.startswith(("reflection/", ".web-cache/")) or path.endswith(".bak"):
+            if usual(path).startswith(("reflection/", ".web-cache/")) or path.endswith(".bak"):
                 continue
             facts = memory.facts.get(path, [])
             # People also remember the words that they said, rather than those that were saved.
             quoted = {f.text for f in facts if any(test(r.quote) for r in f.receipts if r.quote)}
             texts = _statements(path, memory.texts.get(path, ""))
             standing += [self.standing(path, t) for t in texts if test(t) or t in quoted]
-            if path.startswith("diary/"):
+            if usual(path).startswith("diary/"):
                 continue
             present = {words(part) for text in texts for part in [text, *sentences(text)]}
             heirs = {old: fact for fact in facts for old in fact.replaced}

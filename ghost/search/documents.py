@@ -10,12 +10,12 @@ from typing import Any
 from ghost.base.errors import InputError
 from ghost.base.secrets import mask
 from ghost.base.text import one_line
-from ghost.base.workspace import IDENTITY_FILES
+from ghost.base.workspace import IDENTITY_FILES, SCRIPT_FOLDERS, usual
+from ghost.chats.recalled import unrecalled
 from ghost.memory.markdown import read_front_matter, split_front_matter
 from ghost.search.words import name_key, searchable
 
 KINDS = ("notes", "diary", "references", "chats")
-UNSEARCHED_FOLDERS = ("agents", "skills")
 PASSAGE_CHARS = 800  # about the 256 tokens that small embedding models read
 TITLE_CHARS = 300
 MAX_SALVAGED_KEYS = 1000
@@ -49,11 +49,10 @@ class Document:
 
 def kind_of(path: str) -> str | None:
     """The kind of the file at a workspace path, or None if it is not searched."""
-    if not path.lower().endswith(".md") or path.startswith((".", "/")) or "/." in path:
+    hidden = path.startswith(".") or ("/." in path and path[0] != "/")  # /: a read-only folder
+    if hidden or not path.lower().endswith(".md"):
         return None
-    folder = path.partition("/")[0]
-    if folder in UNSEARCHED_FOLDERS:
-        return None
+    folder = usual(path).partition("/")[0]
     return folder if folder in ("diary", "references") else "notes"
 
 
@@ -61,7 +60,7 @@ def read_message(name: str | None, content: str) -> list[Passage]:
     speaker = mask(name or "")[:TITLE_CHARS]
     return [
         Passage(position, text, "", searchable(f"{speaker} {text}"))
-        for position, text in enumerate(split(mask(_clean(content))))
+        for position, text in enumerate(split(mask(_clean(unrecalled(content)))))
     ]
 
 
@@ -90,7 +89,7 @@ def read_note(path: str, text: str) -> Document:
         values = re.sub(r"(?m)^[\w -]+: ", "", part)
         passages.append(Passage(-number, part, "", searchable(values)))
     is_note = kind_of(path) == "notes" and path not in IDENTITY_FILES
-    findable = is_note and not path.startswith("reflection/")
+    findable = is_note and usual(path).split("/")[0] not in ("", "reflection", *SCRIPT_FOLDERS)
     return Document(title[:TITLE_CHARS], passages, names if findable else {}, problem, fields, body)
 
 

@@ -6,20 +6,28 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ghost.base.text import MAX_FILE_BYTES
-from ghost.base.workspace import IDENTITY_FILES, may_lead_out
+from ghost.base.workspace import IDENTITY_FILES, SCRIPT_FOLDERS, Workspace, may_lead_out
 from ghost.search import links
-from ghost.search.documents import UNSEARCHED_FOLDERS, kind_of, read_note
+from ghost.search.documents import kind_of, read_note
 from ghost.search.filters import facets
 from ghost.search.store import Store
 
+if TYPE_CHECKING:
+    from ghost.search.watch import Watch
+
+WATCH_FILES = 100  # fewer are scanned in under a millisecond
 BATCH_FILES = 500
 BATCH_BYTES = 4 * 2**20
 # File times are coarse, up to 2 s, so a second edit this soon can leave the stamp as it was.
 SETTLE_SECONDS = 2.0
+_SCRIPTS = frozenset(("agent.lua", "skill.md", "SKILL.md"))
 
 Found = tuple[bytes, str, str | None, float | None]
 
@@ -28,57 +36,156 @@ def stamp(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
 
 
-def scan(root: Path) -> tuple[dict[str, str], dict[str, str]]:
-    """The stamp of each searched file, and the reason for each path that had to be left out."""
-    stamps: dict[str, str] = {}
-    skipped: dict[str, str] = {}
-    folders = [""]
-    while folders:
-        folder = folders.pop()
-        try:
-            with os.scandir(root / folder) as listing:
-                entries = list(listing)
-        except OSError as error:
-            skipped[folder or "."] = f"{error.strerror}, so it is not searched."
-            continue
-        for entry in entries:
-            name = entry.name
-            path = folder + name
-            if name[0] == "." or path in UNSEARCHED_FOLDERS:
-                continue
+@dataclass
+class Listing:
+    """Paths are relative to the workspace, and absolute in a read-only folder."""
+
+    stamps: dict[str, str] = field(default_factory=dict)  # of each searched file
+    skipped: dict[str, str] = field(default_factory=dict)  # why a path had to be left out
+    links: set[str] = field(default_factory=set)
+    shared: set[str] = field(default_factory=set)  # files that can be edited under another name
+
+
+def scan(workspace: Workspace, before_listing: Callable[[str, str], None] | None = None) -> Listing:
+    root, found = workspace.root, Listing()
+    for top, first in [(root, ""), *((top, f"{top}/") for top in workspace.folders)]:
+        folders = [first]
+        while folders:
+            folder = folders.pop()
+            place = str(root / folder)
+            if before_listing:
+                before_listing(place, folder)
             try:
-                is_folder = entry.is_dir()
-                if not is_folder and name[-3:].lower() != ".md":
-                    continue
-                path.encode()
-                if entry.is_symlink():
-                    target = Path(os.path.realpath(entry))
-                    if target.is_relative_to(root):
-                        continue  # it is searched under its own name
-                    if not may_lead_out(path, target):
-                        skipped[path] = "a link that leaves the workspace is not searched."
-                        continue
-                if is_folder and entry.name == root.name and root.samefile(entry.path):
-                    continue  # the workspace lies in the vault that it links to
-                if is_folder:
-                    folders.append(f"{path}/")
-                elif entry.is_file():
-                    stamps[path] = stamp(entry.stat())
-            except UnicodeEncodeError:
-                shown = os.fsencode(path).decode(errors="replace")
-                skipped[shown] = "its name is not UTF-8, so it is not searched. Rename it."
-            except FileNotFoundError:
-                continue
+                with os.scandir(place) as listing:
+                    entries = list(listing)
             except OSError as error:
-                skipped[path] = f"{error.strerror}, so it is not searched."
-    return stamps, skipped
+                found.skipped[folder or "."] = f"{error.strerror}, so it is not searched."
+                continue
+            if not _is_script_folder(folder, (entry.name for entry in entries)):
+                folders += _take(found, entries, folder, top, root)
+    return found
 
 
-def changed(store: Store, stamps: dict[str, str]) -> list[str]:
-    """The paths that are new, gone or possibly edited."""
-    rows = store.db.rows("SELECT path, stamp FROM sources WHERE path IS NOT NULL")
-    known = {row[0]: row[1] for row in rows}
-    return sorted({path for path, _ in known.items() ^ stamps.items()})
+def _take(
+    found: Listing, entries: list[os.DirEntry[str]], folder: str, top: Path, root: Path
+) -> list[str]:
+    """Add one folder's files to `found`. Returns the folders in it."""
+    below = []
+    for entry in entries:
+        name = entry.name
+        path = folder + name
+        if name[0] == ".":
+            continue
+        try:
+            is_folder, is_link = entry.is_dir(), entry.is_symlink()
+            if is_link:
+                found.links.add(path)
+            if not is_folder and name[-3:].lower() != ".md":
+                continue
+            path.encode()
+            if is_link:
+                target = Path(os.path.realpath(entry))
+                if target.is_relative_to(top) or path.lower() in SCRIPT_FOLDERS:
+                    continue  # it is searched under its own name, or holds only scripts
+                if not may_lead_out(path, target):
+                    what = "the workspace" if top == root else "its folder"
+                    found.skipped[path] = f"a link that leaves {what} is not searched."
+                    continue
+            if is_folder:
+                # The workspace may lie in the vault that it searches.
+                if name != root.name or not root.samefile(entry.path):
+                    below.append(f"{path}/")
+            elif entry.is_file():
+                status = entry.stat()
+                found.stamps[path] = stamp(status)
+                if is_link or status.st_nlink > 1:
+                    found.shared.add(path)
+        except UnicodeEncodeError:
+            shown = os.fsencode(path).decode(errors="replace")
+            found.skipped[shown] = "its name is not UTF-8, so it is not searched. Rename it."
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            found.skipped[path] = f"{error.strerror}, so it is not searched."
+    return below
+
+
+def is_among_scripts(path: str) -> bool:
+    return path.partition("/")[0].lower() in SCRIPT_FOLDERS
+
+
+def _is_script_folder(folder: str, names: Iterable[str]) -> bool:
+    """An agent's prompts and a skill's pages are no memories. Other files beside them are."""
+    return is_among_scripts(folder) and folder.count("/") > 1 and not _SCRIPTS.isdisjoint(names)
+
+
+class Follower:
+    """Brings the index up to date: by a scan, and from then on by a watch where there is one."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._folders = "\0".join(map(str, workspace.folders)).encode(errors="replace") or None
+        self._watched: tuple[Store, Watch] | None = None
+        self.listing = Listing()
+
+    def scan(self, store: Store) -> None:
+        self.close()
+        # Read first: a file that another process indexes during the scan must not look deleted.
+        rows = store.db.rows("SELECT path, stamp FROM sources WHERE path IS NOT NULL")
+        known = {row[0]: row[1] for row in rows}
+        with ExitStack() as on_failure:
+            watch = None
+            if len(known) > WATCH_FILES:
+                from ghost.search.watch import Watch
+
+                watch = on_failure.enter_context(closing(Watch()))
+            self.listing = scan(self._workspace, watch.add if watch else None)
+            stamps = self.listing.stamps
+            paths = {path for path, _ in known.items() ^ stamps.items()}
+            if paths or store.mark("folders") != self._folders:
+                with store.lock():
+                    store.set_mark("folders", self._folders)
+                    update(store, self._workspace.root, paths, gone=paths - stamps.keys())
+            self._watched = (store, watch) if watch else None
+            on_failure.pop_all()
+
+    def follow(self, store: Store) -> bool:
+        """Take in what changed since the last look. False if that needs a scan."""
+        if self._watched is None:
+            return False
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            watched, watch = self._watched
+            # A process with another config takes the read-only folders out of the index.
+            same = watched is store and store.mark("folders") == self._folders
+            changes = watch.changes() if same else None
+            if changes is None or any(map(self._needs_scan, changes)):
+                return False
+            paths = {path for path in changes if kind_of(path)}
+            paths |= {path for path in self.listing.shared if self._was_edited(store, path)}
+            if paths:
+                with store.lock():
+                    gone = [path for path, exists in changes.items() if not exists]
+                    update(store, self._workspace.root, paths, gone=gone)
+            on_failure.pop_all()
+        return True
+
+    def _needs_scan(self, path: str) -> bool:
+        """Whether only a scan knows if this path is searched."""
+        odd = path in self.listing.links or path in self.listing.skipped or not path.isprintable()
+        return odd or is_among_scripts(path) or os.path.islink(self._workspace.root / path)  # noqa: PTH114
+
+    def _was_edited(self, store: Store, path: str) -> bool:
+        known = store.db.value("SELECT stamp FROM sources WHERE path = ?", path)
+        try:
+            return bool(known != stamp(status_of(self._workspace.root, path)))
+        except OSError:
+            return known is not None
+
+    def close(self) -> None:
+        if self._watched:
+            self._watched[1].close()
+            self._watched = None
 
 
 def update(store: Store, root: Path, paths: Iterable[str], *, gone: Iterable[str] = ()) -> None:

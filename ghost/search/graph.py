@@ -5,13 +5,14 @@ from __future__ import annotations
 import gc
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
 
+from ghost.base.workspace import Workspace
 from ghost.search import files
 from ghost.search.resolve import Resolver, is_attachment
 from ghost.search.store import Store
@@ -27,7 +28,7 @@ def from_files(root: Path) -> Graph:
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "index.db"))
         with closing(store.db):
-            files.update(store, root, files.scan(root)[0])
+            files.update(store, root, files.scan(Workspace(root)).stamps)
             return load(store)
 
 
@@ -44,7 +45,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def load(store: Store) -> Graph:
+def load(store: Store, folders: Sequence[Path] = ()) -> Graph:
     """One edge for each source, target and type. Its key is its type."""
     with store.lock():  # both reads must see the same files
         rows = store.db.rows(
@@ -54,12 +55,28 @@ def load(store: Store) -> Graph:
     places = {source: (path, path.rpartition("/")[0]) for source, path, _ in rows}
     attributes = json.loads(f"[{','.join(row[2] for row in rows)}]")
     nodes = {row[1]: node for row, node in zip(rows, attributes, strict=True)}
-    resolver = Resolver(nodes)
+    # Each folder is a vault of its own, in which links are resolved first. "" is the workspace.
+    vaults: dict[str, dict[str, Any]] = {"": {}} | {f"{top}/": {} for top in folders}
+    for path, node in nodes.items():
+        top = next(filter(path.startswith, reversed(vaults)))
+        vaults[top][path[len(top) :]] = node
+        if top:
+            node["folder"] = top[:-1]
+    resolvers = [(top, Resolver(held)) for top, held in vaults.items()]
 
     edges, unresolved = set(), set()
     for source, target, relation, key, written in links:
         path, folder = places[source]
-        found, relation = resolver.link(target, relation, written, folder)
+        for top, resolver in resolvers:
+            if path[0] != "/":
+                found, meant = resolver.link(target, relation, written, "" if top else folder)
+            elif top and path.startswith(top):
+                found, meant = resolver.link(target, relation, written, folder[len(top) :])
+            else:
+                found = None
+            if found:
+                found, relation = top + found, meant
+                break
         if found:
             edges.add((path, found, relation or key or "link"))
         elif not is_attachment(target):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = ["KINDS", "Hit", "Index"]
 
-# Above this many files, a scan of the folders is trusted for a second.
+# Above this many files and with no watch, a scan of the folders is trusted for a second.
 MANY_FILES = 500
 SCAN_SECONDS = 1.0
 
@@ -49,7 +49,7 @@ class Index:
         self._lock = threading.RLock()
         self._store: Store | None = None
         self._next_scan = 0.0
-        self._skipped: dict[str, str] = {}
+        self._files = files.Follower(workspace)
         self._warned: set[tuple[str, str]] = set()
 
     def search(
@@ -95,7 +95,8 @@ class Index:
         def look_up(store: Store) -> list[str]:
             return store.db.column(
                 "SELECT path FROM names JOIN sources ON id = source WHERE name = ?"
-                " ORDER BY path NOT GLOB 'notes/*', rank, length(path), path",
+                " ORDER BY path NOT GLOB 'notes/*', path NOT LIKE 'notes/Ghost/%',"
+                " rank, length(path), path",
                 name_key(title),
             )
 
@@ -109,13 +110,17 @@ class Index:
 
         return self._use(find)
 
+    def text(self, path: str) -> str:
+        """A file as the index reads it, secrets included. Empty if it cannot be read."""
+        return self._places.text(path)
+
     def graph(self) -> Graph:
         """The files and their links as they are now. The caller may change it freely."""
         from ghost.search.graph import load
 
         def read(store: Store) -> Graph:
             self._scan(store, now=True)
-            return load(store)
+            return load(store, self._places.workspace.folders)
 
         return self._use(read)
 
@@ -127,6 +132,7 @@ class Index:
             # Where letter case is ignored, notes/ may really be Notes/: a scan finds its name.
             folders = {entry.name for entry in self._root.iterdir() if not entry.is_symlink()}
             exact = [path for path in searched if path.partition("/")[0] in folders]
+            exact = [path for path in exact if not files.is_among_scripts(path)]
             if len(exact) < len(searched):
                 self._next_scan = 0.0
             with store.lock():
@@ -171,6 +177,7 @@ class Index:
     def close(self) -> None:
         with self._lock:
             self._history.close()
+            self._files.close()
             if self._store:
                 self._store.db.close()
                 self._store = None
@@ -208,16 +215,12 @@ class Index:
 
     def _scan(self, store: Store, *, now: bool = False) -> None:
         started = time.monotonic()
-        if not now and started < self._next_scan:
-            return
-        stamps, self._skipped = files.scan(self._root)
-        if files.changed(store, stamps):
-            with store.lock():
-                # Another process may have written and indexed more since that look.
-                stamps, self._skipped = files.scan(self._root)
-                paths = files.changed(store, stamps)
-                files.update(store, self._root, paths, gone=set(paths) - stamps.keys())
-        self._next_scan = started + SCAN_SECONDS if len(stamps) > MANY_FILES else 0.0
+        if now or not self._files.follow(store):
+            if not now and started < self._next_scan:
+                return
+            self._files.scan(store)
+            many = len(self._files.listing.stamps) > MANY_FILES
+            self._next_scan = started + SCAN_SECONDS if many else 0.0
         for problem in self._problems(store):
             if problem not in self._warned:
                 self._warned.add(problem)
@@ -225,7 +228,7 @@ class Index:
 
     def _problems(self, store: Store) -> list[tuple[str, str]]:
         rows = store.db.rows("SELECT path, problem FROM sources WHERE problem IS NOT NULL")
-        return sorted([*((row[0], row[1]) for row in rows), *self._skipped.items()])
+        return sorted([*((row[0], row[1]) for row in rows), *self._files.listing.skipped.items()])
 
     def _stored_hits(
         self,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from ghost.base.secrets import mask
-from ghost.base.text import MAX_FILE_BYTES
+from ghost.base.text import MAX_FILE_BYTES, one_line
 from ghost.base.workspace import Workspace
 from ghost.memory.markdown import split_front_matter
 from ghost.search.documents import TITLE_CHARS
@@ -45,6 +45,13 @@ class Places:
                 return stream.read(size).decode(errors="replace")
         except OSError:  # it is found by its name alone
             return ""
+
+
+def whereabouts(hit: Hit) -> str:
+    if hit.path is None:
+        return one_line(f"{(hit.time or '')[:16].replace('T', ' ')}, {hit.speaker}")
+    parts = [f"line {hit.line}", hit.heading and f"under {hit.heading}", hit.folder and "read-only"]
+    return ", ".join(filter(None, parts))
 
 
 def place(text: str, passage: str) -> tuple[int, str | None]:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ghost.base.errors import Refusal
+from ghost.base.workspace import placed
 from ghost.memory import diary
 from ghost.memory.ledger import Fact
 from ghost.memory.words import without_all
@@ -30,7 +31,8 @@ def _append(scope: Scope, args: dict[str, Any]) -> str:
     if len(entry) > MAX_CHARACTERS:
         raise Refusal(f"A diary entry may have {MAX_CHARACTERS:,} characters.")
     day = occasion.time.date()
-    fact = Fact(diary.path_for(day), entry.strip(), [occasion.receipt] if occasion.receipt else [])
+    path = placed(scope.workspace.root, diary.path_for(day))
+    fact = Fact(path, entry.strip(), [occasion.receipt] if occasion.receipt else [])
     if fact in scope.changes.facts:
         return f"{fact.path} has this entry already."
     scope.changes.append(fact.path, entry, header=diary.header(day))

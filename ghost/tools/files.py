@@ -9,7 +9,15 @@ from typing import Any
 from ghost.base.errors import InputError, Refusal
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
-from ghost.base.workspace import BUNDLED, FOLDERS, IDENTITY_FILES, may_lead_out
+from ghost.base.workspace import (
+    BUNDLED,
+    FOLDERS,
+    IDENTITY_FILES,
+    case_twin,
+    may_lead_out,
+    placed,
+    usual,
+)
 from ghost.memory.merge import plain
 from ghost.tools.tool import TEXT, Scope, Tool, schema
 
@@ -46,8 +54,9 @@ def _locate(scope: Scope, given: str) -> str:
     try:
         # The shell shows the workspace under this name.
         local = given if Path(given).is_relative_to(root) else given.removeprefix("/workspace/")
-        real = (root / local).resolve()
-        relative = _named(root, real)
+        real = (root / placed(root, local)).resolve()
+        closed = scope.workspace.folder_of(real)
+        relative = real.relative_to(closed) if closed else _named(root, real)
     except (ValueError, OSError, RuntimeError):
         raise Refusal(f"{given!r} is outside the workspace.") from None
     hidden = any(part.startswith(".") and part != ".web-cache" for part in relative.parts)
@@ -56,14 +65,22 @@ def _locate(scope: Scope, given: str) -> str:
         raise Refusal(f"{given} is closed to tools, like .state, the config and all hidden files.")
     if any(len(part.encode()) > 255 for part in relative.parts):
         raise Refusal("That file name is too long.")
-    return relative.as_posix()
+    if closed and real.suffix.lower() != ".md":
+        raise Refusal(f"Only the Markdown files of {closed} can be read.")
+    return str(real) if closed else relative.as_posix()
 
 
 def _writable(scope: Scope, given: str) -> str:
     path = _locate(scope, given)
     root = scope.workspace.root
+    if closed := scope.workspace.folder_of(path):
+        raise Refusal(f"{closed} is read-only.")
+    if twin := case_twin((root / path).parent, Path(path).name):
+        raise Refusal(f"{path} differs from {twin} only by letter case. Use that name or another.")
     for place, advice in _OWNERS.items():
-        if _within((root / path).resolve(), root / place):
+        if _within((root / path).resolve(), root / place) or _within(
+            root / usual(path), root / place
+        ):
             raise Refusal(f"The file tools cannot write {place}. {advice}")
     for other in scope.changes.changes:
         if other != path and (_within(root / path, root / other) or other.startswith(f"{path}/")):

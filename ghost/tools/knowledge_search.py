@@ -3,27 +3,44 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from ghost.base.errors import Refusal
-from ghost.tools.tool import TEXT, Scope, Tool, schema
+from ghost.base.errors import InputError, Refusal
+from ghost.search.filters import Filter
+from ghost.search.places import whereabouts
+from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
 
 KINDS = ["notes", "diary", "references", "chats"]
 
 
 def _search(scope: Scope, args: dict[str, Any]) -> str:
     # Chats only on request: the chat at hand would otherwise look like memory that exists already.
+    kinds = args.get("categories") or KINDS[:3]
+    try:
+        only = Filter.of(
+            kinds,
+            args.get("tags"),
+            args.get("archetype"),
+            args.get("since"),
+            args.get("until"),
+            scope.config.zone,
+        )
+    except InputError as error:
+        raise Refusal(str(error)) from error
     hits = scope.index.search(
         args["query"],
-        within=args.get("categories") or KINDS[:3],
+        within=only,
         limit=args.get("limit", 5),
         staged=scope.changes.staged,
     )
     for hit in hits:
         if hit.kind == "references":
             scope.evidence.show(hit.text)
-        if hit.path and hit.kind == "notes":
+        if hit.path and hit.kind == "notes" and not hit.folder:
             with suppress(Refusal):  # an update merges against the version that was shown
                 scope.changes.read(hit.path)
-    found = [f"## {hit.title} ({hit.path or f'chat {hit.chat}'})\n{hit.text}" for hit in hits]
+    found = [
+        f"## {hit.title} ({hit.path or f'chat {hit.chat}'}) {whereabouts(hit)}\n{hit.text}"
+        for hit in hits
+    ]
     return "\n\n".join(found) or "Nothing found."
 
 
@@ -34,6 +51,10 @@ KNOWLEDGE_SEARCH = Tool(
         {"query": TEXT},
         categories={"type": "array", "items": {"type": "string", "enum": KINDS}},
         limit={"type": "integer", "minimum": 1, "maximum": 100},
+        tags=TEXTS,
+        archetype=TEXT,
+        since={**TEXT, "description": "YYYY-MM-DD"},
+        until=TEXT,
     ),
     _search,
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 from ghost.base.errors import InputError, Refusal
 from ghost.base.text import one_line
-from ghost.base.workspace import IDENTITY_FILES
+from ghost.base.workspace import IDENTITY_FILES, OWN_FOLDER, is_theirs, placed
 from ghost.memory import identity, note
 from ghost.memory.evidence import Quote, Receipt, receipts_for, unmentioned
 from ghost.memory.layout import URL, is_labelled_link, statements
@@ -39,7 +39,7 @@ class _Titles(dict[str, str]):
 def _write(scope: Scope, args: dict[str, Any]) -> str:
     # Models also name a note by the link or the path under which they saw it.
     title = re.sub(r"^\[\[(.*)\]\]$", r"\1", one_line(args["title"])).strip()
-    title = re.sub(r"^notes/(?:.*/)?(.+)\.md$", r"\1", title)
+    title = re.sub(r"^[Nn]otes/(?:.*/)?(.+)\.md$", r"\1", title)
     if not title:
         raise Refusal("`title` is empty.")
     # A source that findings only name costs the note its citation, and not its text.
@@ -89,14 +89,15 @@ def _listed(heading: str, items: list[str]) -> str:
 def _locate(scope: Scope, title: str) -> str:
     """The note with this title, or a free path for it."""
     found = scope.kept(_Titles, _Titles).get(name_key(title)) or scope.index.find_note(title)
-    if found:
+    if found and not is_theirs(found):
         return found
     # A title can lose characters on its way to a file name, and meet another title there.
-    name = note.file_name(title)
+    # Beside a person's own note, the same file name would draw their links away from it.
+    name = note.file_name(title) + (f" ({OWN_FOLDER})" if found else "")
     staged = {path.casefold() for path in scope.changes.changes}
     for number in count(1):
         stem = name if number == 1 else f"{name} {number}"
-        path = f"notes/{stem}.md"
+        path = placed(scope.workspace.root, f"notes/{stem}.md")
         if path.casefold() not in staged and (stem == title or not scope.index.find_note(stem)):
             break
     return path

@@ -15,6 +15,7 @@ from pathlib import Path
 from ghost.base.db import Database
 from ghost.base.errors import InputError, StorageError
 from ghost.base.text import one_line
+from ghost.base.workspace import placed
 from ghost.memory import frontmatter
 from ghost.memory.merge import plain
 from ghost.memory.note import Note
@@ -119,7 +120,7 @@ class WebCache:
         return StoredPage(path, url, title or url, fetched, note.body, note.text) if url else None
 
     def references(self, site: str = "*") -> Iterator[StoredPage]:
-        for file in sorted(self._root.glob(f"references/*/{site}/*.md")):
+        for file in sorted(self._root.glob(placed(self._root, f"references/*/{site}/*.md"))):
             if page := self.read(file.relative_to(self._root).as_posix()):
                 yield page
 

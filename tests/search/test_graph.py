@@ -104,7 +104,11 @@ evidence:
 """
     page = PAGE.format(url="https://x.org/c", title="'[[C]]'", body="[[C]] [[Nowhere]] [c](C.md)")
     files = {"A.md": "\ufeff" + note.replace("\n", newline), "B.md": "", "C.md": ""}
-    files |= {"references/pots/x.org/Cones.md": page, ".trash/D.md": "[[C]]", "skills/E.md": ""}
+    files |= {
+        "references/pots/x.org/Cones.md": page,
+        ".trash/D.md": "[[C]]",
+        "skills/e/SKILL.md": "",
+    }
     graph = build(memory, files)
     assert edges(graph) == [
         ("A.md", "B.md", "fired in"),

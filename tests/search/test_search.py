@@ -8,7 +8,8 @@ from ghost.search.documents import PASSAGE_CHARS, split
 
 def test_kinds(memory):
     searched = ["SOUL.md", "Mine/a.MD", "notes/skills/a.md", "diary/a.md", "references/t/d/a.md"]
-    for path in [*searched, "agents/a.md", "skills/a.md", ".trash/a.md", "notes/.a.md", "a.txt"]:
+    scripts = ["agents/a/agent.lua", "agents/a/a.md", "skills/b/a/SKILL.md", "skills/b/a/c/a.md"]
+    for path in [*searched, *scripts, ".trash/a.md", "notes/.a.md", "a.txt"]:
         memory.write(path, "kiln")
     memory.say("kiln")
     memory.say("kiln", role="tool")
@@ -91,7 +92,6 @@ def test_staged_files_replace_the_disk_and_are_not_stored(memory):
         "notes/a.md": None,
         "notes/b.md": "zircon",
         "diary/d.md": "clay",
-        "skills/e.md": "clay",
     }
     assert sorted(memory.find("clay", staged=staged)) == ["diary/d.md", "notes/c.md"]
     assert memory.find("clay", staged=staged, within=["notes"]) == ["notes/c.md"]

@@ -129,6 +129,12 @@ function ctx:filter_transcript(id, since) end
 ---@return string?
 function ctx:load_diary_today() end
 
+--- Saved memory for a system prompt, as `ghost context` gives it.
+---@param query? string
+---@param tokens? integer
+---@return string
+function ctx:context(query, tokens) end
+
 --- The paths of a folder's Markdown files, sorted.
 ---@param folder "notes"|"diary"|"references"
 ---@return string[]

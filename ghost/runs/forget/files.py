@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ghost.base.errors import InputError
-from ghost.base.workspace import IDENTITY_FILES
+from ghost.base.workspace import IDENTITY_FILES, usual
 from ghost.memory import frontmatter
 from ghost.memory.layout import statements
 from ghost.memory.markdown import split_front_matter
@@ -47,14 +47,19 @@ class Cleaner:
         if raw is None or path == self._scope.note or path in self._scope.pages:
             return None
         text = plain(raw)
-        new = self._diary(path, text) if path.startswith("diary/") else self._page(path, text)
+        new = (
+            self._diary(path, text) if usual(path).startswith("diary/") else self._page(path, text)
+        )
         if path in self.emptied and not statements(split_front_matter(new)[1]):
             return None
         if new == text:
             return raw
         if path.startswith(".web-cache/"):  # once changed, it would never be curated or swept
             return None
-        if path.startswith("diary/") and new.strip() in ("", f"# {PurePosixPath(path).stem}"):
+        if usual(path).startswith("diary/") and new.strip() in (
+            "",
+            f"# {PurePosixPath(path).stem}",
+        ):
             return None
         return restyle(new, raw)
 
@@ -71,7 +76,7 @@ class Cleaner:
         return set(sentences(note.body)) <= self._scope.memory.written(path).keys()
 
     def _clean_line(self, path: str, line: str) -> str | None:
-        scope, copy = self._scope, path.startswith("reflection/") or path.endswith(".bak")
+        scope, copy = self._scope, usual(path).startswith("reflection/") or path.endswith(".bak")
         if scope.chat and not copy and not scope.sentences.get(path):
             return line
         going = {
@@ -88,7 +93,7 @@ class Cleaner:
 
     def _page(self, path: str, text: str) -> str:
         yaml, old = split_front_matter(text)
-        body = self._lines(path, self._without_blocks(old) if "reflection/" in path else old)
+        body = self._lines(path, self._without_blocks(old) if "reflection/" in usual(path) else old)
         unlisted = body != old and not self._scope.chat and path not in self._scope.memory.facts
         if yaml is None or not (unlisted or any(map(self._quote_line, yaml.split("\n")))):
             return text[: len(text) - len(old)] + body

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ghost.base.errors import Conflict, InputError, StorageError
-from ghost.base.workspace import IDENTITY_FILES
+from ghost.base.workspace import IDENTITY_FILES, usual
 from ghost.chats.rows import advance
 from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.memory.writer import Edit
@@ -117,7 +117,9 @@ class _Work:
         self.messages = self._messages()
         self.titles = self._titles()
         self._cleaner = Cleaner(scope)
-        copies = {p for p in scope.memory.texts if p.startswith("reflection/") or p[-4:] == ".bak"}
+        copies = {
+            p for p in scope.memory.texts if usual(p).startswith("reflection/") or p[-4:] == ".bak"
+        }
         edits = [self._edit(path) for path in scope.memory.texts if path not in copies]
         deleted = {edit.path for edit in edits if edit.after is None}
         self._cleaner.traces = Traces(self._gone(edits))
@@ -160,7 +162,7 @@ class _Work:
     def _gone(self, edits: list[Edit]) -> Iterator[str]:
         scope = self.scope
         for edit in edits:
-            if edit.after is None and not edit.path.startswith("diary/"):
+            if edit.after is None and not usual(edit.path).startswith("diary/"):
                 yield edit.path
                 yield PurePosixPath(edit.path).stem
         lost = [*scope.said.values(), body_sentences(scope.memory.texts.get(scope.note or ""))]

@@ -10,6 +10,7 @@ from sqlite3 import Row
 from typing import Any, NamedTuple
 
 from ghost.base.db import Database
+from ghost.base.workspace import usual
 from ghost.memory.ledger import Fact, Ledger
 from ghost.memory.words import sentences, without_all
 from ghost.runs.forget.files import Cleaner
@@ -90,7 +91,7 @@ class Records:
             return str(self._blank(text, chat))
 
     def _statement(self, path: str, text: str) -> str:
-        if path.startswith("diary/"):
+        if usual(path).startswith("diary/"):
             return self._cleaner.entry(path, f"\n{text}\n").strip()
         home = self._scope.memory.home(path)
         return without_all(text, {s for s in sentences(text) if self._scope.goes(home, s)})

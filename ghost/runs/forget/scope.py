@@ -11,6 +11,7 @@ from sqlite3 import Row
 
 from ghost.base.db import Database
 from ghost.base.errors import InputError
+from ghost.base.workspace import usual
 from ghost.memory.evidence import Receipt
 from ghost.memory.layout import is_layout
 from ghost.memory.ledger import Fact
@@ -138,7 +139,7 @@ def of_chat(runtime: Runtime, name: str) -> Scope:
             ):
                 scope.staying[path].update([text, *sentences(text)])
             elif own or any(fact.run in scope.runs for fact in group):
-                if path.startswith("diary/"):
+                if usual(path).startswith("diary/"):
                     scope.entries[path].add(text)
                 elif any(map(scope.memory.wrote, group)):  # else the chat only confirmed it
                     scope.sentences[path].update(sentences(text))
@@ -154,12 +155,13 @@ def _add_pages(runtime: Runtime, scope: Scope) -> None:
     staying = "\n".join(
         raw
         for path, raw in scope.memory.texts.items()
-        if "references/" in raw and set(body_sentences(raw)) - scope.sentences.get(path, set())
+        if "references/" in raw.lower()
+        and set(body_sentences(raw)) - scope.sentences.get(path, set())
     )
     for run in scope.runs:
         scope.pages.update(runtime.db.column("SELECT path FROM pages WHERE run = ?", run))
         for path in runtime.db.column("SELECT path FROM edits WHERE run = ?", run):
-            if path.startswith("references/") and f"[[{path[:-3]}]]" not in staying:
+            if usual(path).startswith("references/") and f"[[{path[:-3]}]]" not in staying:
                 scope.pages.add(path)
 
 
@@ -169,9 +171,9 @@ def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
         undone = runtime.journal.columns(run, "status")[0] == "undone"
         for edit in runtime.journal.edits(run):
             path = scope.memory.home(edit.path)
-            if path.startswith(("references/", ".web-cache/")):
+            if usual(path).startswith(("references/", ".web-cache/")):
                 continue
-            if path.startswith("diary/"):
+            if usual(path).startswith("diary/"):
                 start = plain(edit.before or edit.frame or "")
                 if (after := plain(edit.after or "")).startswith(start):
                     entries = f"\n{after[len(start) :]}".split("\n## ")[1:]
@@ -181,7 +183,7 @@ def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
             new = added(edit.before, edit.after)
             if undone:
                 new -= set(body_sentences(scope.memory.texts.get(path)))
-            if path.startswith("notes/"):  # others may have written under its headings
+            if usual(path).startswith("notes/"):  # others may have written under its headings
                 new = {s for s in new if not is_layout(s) or "[[" in s or "://" in s}
             scope.sentences[path] |= new
 
@@ -195,10 +197,12 @@ def of_text(runtime: Runtime, text: str) -> Scope:
             raise InputError(f"'{text}' would match almost any sentence. Give more of the fact.")
     facts = [(path, fact) for path, found in memory.facts.items() for fact in found]
     facts += [(memory.home(fact.path), fact) for fact in _off_the_ledger(runtime)]
-    quotes = _follow(scope, [(p, f) for p, f in facts if p[:6] != "diary/" or p == scope.note])
+    quotes = _follow(
+        scope, [(p, f) for p, f in facts if usual(p)[:6] != "diary/" or p == scope.note]
+    )
     _redact(runtime, scope, quotes)
     for path, fact in facts:
-        if path.startswith("diary/"):
+        if usual(path).startswith("diary/"):
             chats = {receipt.chat for receipt in fact.receipts}
             for sentence in sentences(fact.text):
                 if scope.tells(sentence) or any(scope.echoes(chat, sentence) for chat in chats):

@@ -1,0 +1,63 @@
+"""Telling which words of an old chat or diary entry no longer hold."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ghost.memory.ledger import Fact, Ledger
+from ghost.memory.words import content_words, turning_words
+
+
+@dataclass(frozen=True)
+class Correction:
+    old: str
+    fact: Fact  # what took its place; its text is empty if it was only taken back
+    old_words: frozenset[str]
+    new_words: frozenset[str]
+
+    def outdates(self, sentence: str, words: set[str]) -> bool:
+        dropped, added = self.old_words - self.new_words, self.new_words - self.old_words
+        if turning_words(self.old) != turning_words(self.fact.text) and self.fact.text:
+            if turning_words(sentence) != turning_words(self.old):
+                return False
+        elif not dropped & words:
+            return False
+        tells_of_the_change = len(added & words) * 2 > len(added)
+        shared = len(self.old_words & words)
+        enough = shared >= min(2, len(self.old_words)) and shared >= 0.6 * len(self.old_words)
+        return enough and not tells_of_the_change
+
+
+class Corrections:
+    def __init__(self, ledger: Ledger) -> None:
+        self._by_text: dict[tuple[str, str], Correction] = {}
+        for fact in ledger.select("replaced != '[]'"):
+            self._by_text.pop((fact.path, fact.text), None)  # it holds again
+            for old in fact.replaced:
+                words = (frozenset(content_words(text)) for text in (old, fact.text))
+                self._by_text[fact.path, old] = Correction(old, fact, *words)
+        self._by_word: dict[str, list[Correction]] = defaultdict(list)
+        for correction in self._by_text.values():
+            for word in correction.old_words:
+                self._by_word[word].append(correction)
+
+    def of_statement(self, fact: Fact) -> Fact | None:
+        found = self._by_text.get((fact.path, fact.text))
+        return self._latest(found.fact) if found else None
+
+    def of_sentence(self, sentence: str, said: float) -> Fact | None:
+        """What has since replaced a statement that this sentence makes."""
+        words = set(content_words(sentence)) if self._by_word else set()
+        for word in sorted(words):
+            for correction in self._by_word.get(word, ()):
+                is_later = correction.fact.said is None or correction.fact.said > said
+                if is_later and correction.outdates(sentence, words):
+                    return self._latest(correction.fact)
+        return None
+
+    def _latest(self, fact: Fact) -> Fact:
+        # This ends: a statement leaves `_by_text` when it is written, so each step is a later one.
+        while (later := self._by_text.get((fact.path, fact.text))) and later.fact is not fact:
+            fact = later.fact
+        return fact
