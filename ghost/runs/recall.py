@@ -145,7 +145,8 @@ class _Composer:
         hits = self._runtime.index.search(query, limit=min(MAX_HITS, 5 + room // 300))
         hits = [hit for hit in hits if not usual(hit.path or "").startswith("reflection/")]
         left = room - _size(_FOUND + CLOSING + "\n" + _cut_note(["1000 of the matches"]))
-        shown, missed = [], 0
+        shown: list[str] = []
+        missed = 0
         for label, text in self._items(hits):
             if text := self._unsaid(text, self._said):
                 title = f"\n{defused(one_line(mask(label)))}\n"
