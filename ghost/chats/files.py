@@ -78,6 +78,8 @@ class _Metered(io.RawIOBase):
         except (OSError, *_DAMAGE) as error:
             raise _unreadable(error) from error
         self._done += len(data)
+        if self._limit is not None and not self._done:  # zstandard is silent on a cut frame
+            raise InputError("cannot be unpacked (it is cut short). Download or copy it again.")
         if self._limit is not None and self._done > self._limit:
             raise InputError(_too_large(self._limit))
         buffer[: len(data)] = data

@@ -5,29 +5,33 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _WORDS = {
     "user": "user|human|you|me|prompt|用户|ユーザー|usuario|utilisateur|benutzer",
     "assistant": "assistant|ai|ai assistant|bot|chatbot|agent|response|chatgpt|gpt|claude|gemini"
-    "|bard|copilot|github copilot|codex|cursor|grok|deepseek|perplexity|ghost|助手|アシスタント",
+    "|bard|copilot|github copilot|codex|cursor|grok|deepseek|perplexity|ghost"
+    "|llm|llama|mistral|qwen|kimi|助手|アシスタント",
     "system": "system",
     "tool": "tool|tool result|tool output",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split("|")}
 _MODEL = re.compile(r"(?:chatgpt|gpt|claude|gemini)[ -](?:\d|opus|sonnet|haiku|code|pro).*")
+# The assistant, in a transcript that has a user and no other word for it.
+_REPLIES = ("model", "answer", "a", "output", "reply")
 # Words that stand before a colon in ordinary writing.
 _NOBODY = re.compile(
     r"(?:note|nb|ps|title|date|time|created|updated|exported|subject|topic|from|to|cc|re|tag|link"
     r"|url|source|summary|example|step|option|tip|warning|error|todo|edit|update|pro|con|question"
-    r"|answer|q|a|input|output|result|status|name|author|model|participant|attendee|agenda"
+    r"|q|input|result|status|name|author|participant|attendee|agenda"
     r"|location|description|ingredient|usage|important|version|type|http)s?(?: \d+)?"
 )
 _STAMP = r"\d[\w :/.,+\u202f-]{3,40}?"
 _LABEL = re.compile(
     rf"(?P<mark>#{{1,6}} +|[-*] +)?(?:\[(?P<before>{_STAMP})\] *|(?P<bare>{_STAMP}) (?:- )?)??"
     r"(?P<bold>\*\*|__)?(?:[\u2600-\u27bf\ufe0f\u200d\U0001f300-\U0001faff]{1,5} *)?"
-    r"(?P<name>[^\W\d_][\w.'’-]{0,30}(?: [\w.'’-]{1,30}){0,2}?)(?: said)?(?:\*\*|__)?"
+    r"(?P<name>\+\d[\d -]{5,18}\d|@?[^\W\d_][\w.'’-]{0,30}(?: [\w.'’-]{1,30}){0,3}?)"
+    r"(?: said)?(?:\*\*|__)?"
     r"(?: *[(\[](?P<aside>[^()\[\]]{1,50})[)\]])?(?:\*\*|__)?"
     r"(?:(?P<colon> ?[:：])(?(bold)(?:\*\*|__)?)(?!//)|\s*$)"
 )
@@ -53,10 +57,25 @@ class Label:
 def turns(lines: list[str], start: int) -> list[Label]:
     """A reply can hold lines that look like labels, so only those in the file's own style count."""
     found = list(_labels(lines, start))
-    first = next((label for label in found if label.role in ("user", "assistant")), None)
-    styles = Counter(label.style for label in found)
-    style = first.style if first else max(styles, key=styles.__getitem__, default="")
-    found = [label for label in found if label.style == style]
+    roles = {label.role for label in found}
+    asked = next((label.line for label in found if label.role == "user"), len(lines))
+    found = [
+        replace(label, role="assistant", name=None) if label.key in _REPLIES else label
+        for label in found
+        if label.key not in _REPLIES or ("assistant" not in roles and label.line > asked)
+    ]
+    # Each side has the style of its first label, and other speakers have that of either.
+    own: dict[str | None, str] = {
+        f.role: f.style for f in reversed(found) if f.role in ("user", "assistant")
+    }
+    styles = list(own.values()) or [s for s, _ in Counter(f.style for f in found).most_common(1)]
+    styled: list[Label] = []
+    for label in found:
+        # A reply in any style ends a human's turn, or it would pass for their words.
+        answers = label.role == "assistant" and bool(styled) and styled[-1].role in ("user", None)
+        if answers or label.style in ([own[label.role]] if label.role in own else styles):
+            styled.append(label)
+    found = styled
     if any(label.stamp for label in found[:1]) and sum(bool(f.stamp) for f in found) > 1:
         found = [label for label in found if label.stamp or label.role]
     people = _people(found)
@@ -107,7 +126,7 @@ def _labels(lines: list[str], start: int) -> Iterator[Label]:
 
 
 def _label(number: int, line: str) -> Label | None:
-    match = _LABEL.match(line[:200])
+    match = _LABEL.match(re.sub(r"\s", " ", line[:200]))
     if not match:
         return None
     heading = (match["mark"] or "").startswith("#")
@@ -121,7 +140,7 @@ def _label(number: int, line: str) -> Label | None:
         stamp, aside = aside, None
     key = word.casefold()
     role = _ROLES.get(key) or ("assistant" if _MODEL.fullmatch(key) else None)
-    if not role:
+    if not role and not stamp:
         parts = word.split()
         lower = parts[-1][0].islower() or parts[0][0].islower()
         if _NOBODY.fullmatch(key) or (lower and len(parts) > 1):

@@ -93,7 +93,7 @@ class Source:
 
     def text(self) -> str:
         """The whole of a file that is not JSON."""
-        if "\0" in self._head:
+        if self._head.count("\0") > len(self._head) // 20:
             raise NotAChat("not UTF-8 text. Save it as UTF-8.")
         text = self._stream.read(MAX_TEXT_CHARACTERS + 1)
         if len(text) > MAX_TEXT_CHARACTERS:

@@ -19,13 +19,14 @@ DESCRIPTION = "text or Markdown with a label before each turn, such as 'User:' a
 
 _MAX_PREFACE_LINES = 2  # in a file that was not asked for by name; more makes it a document
 _FIELD = re.compile(r"[-*_ ]*(\w[\w ]{0,20})[*_]*:[*_]* *(.*)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # from a terminal
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}\s*)?")
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?:\s?[ap]m)?")
 
 
 def read(source: Source) -> Iterator[Entry]:
     """Raises NotAChat at once, and other errors as the messages are read."""
-    lines = source.text().split("\n")
+    lines = _COLOUR.sub("", source.text()).split("\n")
     bare = [line.strip() for line in lines[:100]]
     start = bare.index("---", 1) + 1 if bare[0] == "---" and "---" in bare[1:] else 0
     labels = turns(lines, start)
