@@ -70,11 +70,14 @@ def turns(lines: list[str], start: int) -> list[Label]:
     }
     styles = list(own.values()) or [s for s, _ in Counter(f.style for f in found).most_common(1)]
     styled: list[Label] = []
+    asking = False
     for label in found:
         # A reply in any style ends a human's turn, or it would pass for their words.
-        answers = label.role == "assistant" and bool(styled) and styled[-1].role in ("user", None)
+        answers = label.role == "assistant" and asking
         if answers or label.style in ([own[label.role]] if label.role in own else styles):
             styled.append(label)
+            if label.role or not label.style.startswith("#"):  # else a heading within a turn
+                asking = label.role in ("user", None)
     found = styled
     if any(label.stamp for label in found[:1]) and sum(bool(f.stamp) for f in found) > 1:
         found = [label for label in found if label.stamp or label.role]
