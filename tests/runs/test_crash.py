@@ -278,8 +278,10 @@ def test_a_run_that_keeps_losing_races_waits_for_its_agent_in_other_processes(wo
     runtime = world.runtime
     for name in ("count", "other"):
         world.agent(name, "run = function() end")
+    parent = world.ghost.run("other").id
     elsewhere, loser, other = (
-        runtime.journal.add(name, "spawn", {}, LATER) for name in ("count", "count", "other")
+        runtime.journal.add(name, "spawn", {}, LATER, parent=parent)
+        for name in ("count", "count", "other")
     )
     runtime.journal.update(loser, conflicts=2)
     ended = threading.Event()

@@ -169,7 +169,7 @@ def test_nudges_and_gates_steer_the_loop(world):
 )
 def test_history_is_shortened_to_fit_and_keeps_the_instructions(make_world, compaction):
     world = make_world(window=4000)
-    world.write("big.txt", "A line of text.\n" * 100_000)
+    world.write("big.txt", "A line of text.\n" * 2_000)
     world.agent("a", BUILD + compaction + 'tools = { "file_read" }, max_iterations = 40')
     world.play = lambda r: calls(call("file_read", path="big.txt")) if r.tools else "SUMMARY"
     run = world.ghost.run("a")
