@@ -21,6 +21,7 @@ from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
 from ghost.runs import decisions, resume, scheduler
 from ghost.runs.control import Control
+from ghost.runs.embedding import embed_briefly, embedding_beside
 from ghost.runs.journal import Run
 from ghost.runs.recall import DEFAULT_TOKENS, Recalled, recall
 from ghost.runs.rehearsal import rehearsal
@@ -31,6 +32,7 @@ from ghost.runs.status import Status, attending, is_paused, reminder, set_paused
 from ghost.runs.undo import Undone, undo
 from ghost.search.filters import Filter, When
 from ghost.search.index import Hit
+from ghost.search.meaning import Indexed
 
 if TYPE_CHECKING:
     from ghost.authoring.check import Checked
@@ -184,7 +186,7 @@ class Ghost:
 
     def serve(self) -> None:
         """Tick in this thread, for good."""
-        with attending(self._runtime.workspace):
+        with attending(self._runtime.workspace), embedding_beside(self._runtime, self._stop):
             scheduler.serve(self._runtime, self._control())
 
     def reflect(
@@ -437,10 +439,12 @@ class Ghost:
         archetype: str | None = None,
         since: When = None,
         until: When = None,
+        deep: bool = False,
     ) -> list[Hit]:
         """`within` takes notes, diary, references and chats. Both dates count, as whole days."""
         only = Filter.of(within, tags, archetype, since, until, self.config.zone)
-        return self._runtime.index.search(query, within=only, limit=limit)
+        index = self._runtime.index
+        return index.search(query, within=only, limit=limit, effort="deep" if deep else "filling")
 
     def context(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> str:
         """Memory for a system prompt, within `tokens`: who is who, then what fits the query."""
@@ -480,5 +484,19 @@ class Ghost:
 
         return sources(self.graph(), normalise)
 
-    def reindex(self) -> None:
+    def reindex(self) -> Indexed:
+        """Read everything again, and embed what has changed. Returns when that is complete."""
         self._runtime.index.rebuild()
+        progress = self._runtime.index.embed()
+        if progress.problem:
+            self._runtime.notify(f"Keywords are indexed, and embeddings not. {progress.problem}")
+        return progress
+
+    def embed(self, seconds: float = 5) -> None:
+        """Work on embeddings for about that long, in a program that does not call `start`."""
+        embed_briefly(self._runtime, seconds)
+
+    def await_download(self, seconds: float) -> None:
+        """Wait up to that long if a search has started to download its model."""
+        if meaning := self._runtime.index.meaning:
+            meaning.await_download(seconds)

@@ -56,6 +56,7 @@ class Review:
 @dataclass(frozen=True)
 class Search:
     embeddings: bool = True
+    embedding_model: str = ""  # the alias of an `openai` model; empty means the local one
     folders: list[str] = field(default_factory=list)  # searched too, and never written to
 
 
@@ -175,6 +176,11 @@ def _build(table: dict[str, Any], file: Path) -> Config:
             raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
         if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
             raise _BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")
+    if alias := config.search.embedding_model:
+        servers = [name for name, model in config.models.items() if model.provider == "openai"]
+        if alias not in servers:
+            problem = 'must name a [models.NAME] table with provider = "openai".'
+            raise _BadKey("search.embedding_model", f"{problem} {suggest(alias, servers)}")
     if config.web.searxng_url and not re.match(
         r"(?i)https?://[^/\s@]+(/|$)", config.web.searxng_url
     ):

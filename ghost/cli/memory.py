@@ -11,6 +11,7 @@ from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, warn
 
 KINDS = click.Choice(["notes", "diary", "references", "chats"], case_sensitive=False)
+DOWNLOAD_SECONDS = 10  # once the hits are shown; what is left resumes with the next command
 
 
 @command()
@@ -21,6 +22,7 @@ KINDS = click.Choice(["notes", "diary", "references", "chats"], case_sensitive=F
 @click.option("--archetype", help="Only notes of this archetype, such as person.")
 @click.option("--since", metavar="DATE", help="From this day, month or year on.")
 @click.option("--until", metavar="DATE", help="Up to the end of this day, month or year.")
+@click.option("--deep", is_flag=True, help="Have a second model reorder the hits. Slower.")
 @json_option
 def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
     """Search notes, diary, references and chats."""
@@ -31,14 +33,30 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: Any) ->
             hits = ghost.search(" ".join(query), limit=limit, **filters)
         except InputError as error:
             raise click.UsageError(str(error)) from error
+        if as_json:
+            print_json(hits)
+        else:
+            for hit in hits:
+                source = hit.path or f"chat {hit.chat}, message {hit.message}"
+                say(f"{source} ({whereabouts(hit)})", fg="cyan")
+                say(indented(hit.text))
+            if not hits:
+                warn("Nothing found.")
+        ghost.await_download(DOWNLOAD_SECONDS)
+
+
+@command()
+@json_option
+def reindex(as_json: bool) -> int:
+    """Read all files and chats again, and finish their embeddings."""
+    with open_ghost() as ghost:
+        progress = ghost.reindex()
     if as_json:
-        return print_json(hits)
-    for hit in hits:
-        source = hit.path or f"chat {hit.chat}, message {hit.message}"
-        say(f"{source} ({whereabouts(hit)})", fg="cyan")
-        say(indented(hit.text))
-    if not hits:
-        warn("Nothing found.")
+        print_json(progress)
+    else:
+        waiting = f" {progress.waiting:,} wait for an embedding." if progress.waiting else ""
+        say(f"Indexed {progress.passages:,} passages.{waiting}")
+    return 1 if progress.problem else 0
 
 
 @command()

@@ -32,7 +32,9 @@ def tick(as_json: bool) -> int:
     """Run what is due, once, and wait for it."""
     with open_ghost() as ghost:
         ghost.subscribe(show_progress)
-        return print_outcomes(ghost, ghost.tick(), as_json=as_json)
+        code = print_outcomes(ghost, ghost.tick(), as_json=as_json)
+        ghost.embed()
+        return code
 
 
 @command()

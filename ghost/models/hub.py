@@ -18,8 +18,18 @@ import httpx
 
 from ghost.base.errors import ProviderError
 from ghost.models.endpoint import PAUSES_SECONDS, new_client
+from ghost.models.weights import is_offline
 
-OTHER_WAYS = "or name another model in the config (see docs/models.md)"
+
+@dataclass(frozen=True)
+class Purpose:
+    """How messages name what is downloaded, and what the user can do without it."""
+
+    name: str = "embedded model"
+    other_ways: str = "or name another model in the config (see docs/models.md)"
+
+
+LANGUAGE_MODEL = Purpose()
 
 
 class Withheld(ProviderError):
@@ -32,6 +42,7 @@ class HubFile:
     name: str
     size: int
     etag: str  # for a large file, its SHA-256
+    purpose: Purpose
 
     def partial(self, folder: Path) -> Path:
         # Named for its version, so that two versions are never joined into one file.
@@ -58,37 +69,37 @@ def _client() -> httpx.Client:
     return new_client(address(), timeout=timeout, headers={"accept-encoding": "identity"})
 
 
-def _stopped(reason: object) -> ProviderError:
+def _stopped(reason: object, purpose: Purpose) -> ProviderError:
     return ProviderError(
-        f"Cannot download the embedded model from {host()} ({reason}). Check the network and "
-        f"run again, which resumes the download, {OTHER_WAYS}."
+        f"Cannot download the {purpose.name} from {host()} ({reason}). Check the network and "
+        f"run again, which resumes the download, {purpose.other_ways}."
     )
 
 
-def look_up(repository: str, name: str) -> HubFile:
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
+def look_up(repository: str, name: str, purpose: Purpose = LANGUAGE_MODEL) -> HubFile:
+    if is_offline():
         raise ProviderError(
-            "The embedded model is not downloaded yet, and HF_HUB_OFFLINE is set. "
-            f"Unset it for one run, {OTHER_WAYS}."
+            f"The {purpose.name} is not downloaded yet, and HF_HUB_OFFLINE is set. "
+            f"Unset it for one run, {purpose.other_ways}."
         )
     url = f"{address()}/{repository}/resolve/main/{name}"
     try:
         with _client() as client:
             response = client.head(url, follow_redirects=True)
     except httpx.HTTPError as error:
-        raise _stopped(error) from error
+        raise _stopped(error, purpose) from error
     if response.status_code in (401, 403, 404):
         raise Withheld(
             f"{host()} does not serve {repository} (HTTP {response.status_code}). "
-            f"Set HF_ENDPOINT to a hub that does, {OTHER_WAYS}."
+            f"Set HF_ENDPOINT to a hub that does, {purpose.other_ways}."
         )
     size = response.headers.get("content-length", "")
     if not response.is_success or not size.isdecimal():
-        raise _stopped(f"HTTP {response.status_code}, no file")
+        raise _stopped(f"HTTP {response.status_code}, no file", purpose)
     # The hub states the checksum as it redirects; the storage behind it has tags of its own.
     linked = [r.headers.get("x-linked-etag") for r in (*response.history, response)]
     etag = next(filter(None, linked), response.headers.get("etag", ""))
-    return HubFile(url, name, int(size), etag.removeprefix("W/").strip('"'))
+    return HubFile(url, name, int(size), etag.removeprefix("W/").strip('"'), purpose)
 
 
 def download(file: HubFile, folder: Path, progress: Callable[[int], None]) -> None:
@@ -111,7 +122,7 @@ def download(file: HubFile, folder: Path, progress: Callable[[int], None]) -> No
             reason = error
         if partial.stat().st_size <= start:  # only a try that brought nothing counts as failed
             if (pause := next(pauses, None)) is None:
-                raise _stopped(reason)
+                raise _stopped(reason, file.purpose)
             time.sleep(pause)
     with partial.open("rb") as stream:
         intact = partial.stat().st_size == file.size and (

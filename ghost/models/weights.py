@@ -8,9 +8,13 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ghost.base import locks
 from ghost.base.errors import ProviderError
+
+if TYPE_CHECKING:
+    from ghost.models.hub import Purpose
 
 NAME = "SmolLM3-3B"
 PUBLISHED = ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")
@@ -19,6 +23,7 @@ BUILT = "SmolLM3-Q4_0.gguf"
 _INDEX = "model.safetensors.index.json"
 _BUILT_SHARE = 0.32  # of the checkpoint's size
 _SPARE_BYTES = 200 * 10**6
+_QUIET_BYTES = 50 * 10**6  # a search model this small is announced, and needs no progress lines
 
 Notify = Callable[[str], None]
 Pulse = Callable[[], None]  # called often, and raises to stop the work
@@ -30,6 +35,10 @@ def _cache_home() -> Path:
 
 def folder() -> Path:
     return _cache_home() / "ghost" / "models"
+
+
+def is_offline() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
 
 
 def installed() -> Path | None:
@@ -49,7 +58,7 @@ def fetch(notify: Notify, pulse: Pulse = lambda: None) -> Path:
             if path := installed():
                 return path
             try:
-                _download(PUBLISHED[0], [PUBLISHED[1]], folder(), notify, pulse, builds=False)
+                download(PUBLISHED[0], [PUBLISHED[1]], folder(), notify, pulse)
             except hub.Withheld:
                 _build(notify, pulse)
                 return folder() / BUILT
@@ -61,21 +70,30 @@ def fetch(notify: Notify, pulse: Pulse = lambda: None) -> Path:
         ) from error
 
 
-def _download(
-    repository: str, names: list[str], target: Path, notify: Notify, pulse: Pulse, *, builds: bool
+def download(
+    repository: str,
+    names: list[str],
+    target: Path,
+    notify: Notify,
+    pulse: Pulse,
+    *,
+    builds: bool = False,
+    purpose: Purpose | None = None,
 ) -> None:
     from ghost.models import hub
 
-    files = [hub.look_up(repository, name) for name in names]
+    purpose = purpose or hub.LANGUAGE_MODEL
+    files = [hub.look_up(repository, name, purpose) for name in names]
     total = sum(file.size for file in files)
     missing = sum(file.missing_bytes(target) for file in files)
-    _need_room(missing + builds * total * _BUILT_SHARE)
+    _need_room(missing + builds * total * _BUILT_SHARE, purpose.name)
     resuming = f" Resuming, with {size(missing)} to go." if missing < total else ""
     notify(
-        f"Downloading the embedded model, once: {repository} ({size(total)}, Apache-2.0) "
+        f"Downloading the {purpose.name}, once: {repository} ({size(total)}, Apache-2.0) "
         f"from {hub.host()} to {folder()}.{resuming}"
     )
-    report, done = _progress("Downloading", notify, pulse), total - missing
+    shown = notify if total > _QUIET_BYTES or purpose is hub.LANGUAGE_MODEL else lambda line: None
+    report, done = _progress("Downloading", shown, pulse), total - missing
 
     def advance(count: int) -> None:
         nonlocal done
@@ -103,7 +121,7 @@ def _build(notify: Notify, pulse: Pulse) -> None:
         else:
             own.mkdir(exist_ok=True)
             hub.download(hub.look_up(ORIGINAL, _INDEX), own, lambda count: None)
-            _download(ORIGINAL, _parts(own), own, notify, pulse, builds=True)
+            download(ORIGINAL, _parts(own), own, notify, pulse, builds=True)
         convert(source or own, partial, _progress("Building", notify, pulse))
         with partial.open("rb") as stream:
             os.fsync(stream.fileno())
@@ -136,11 +154,11 @@ def _in_hub_cache() -> Path | None:
     return None
 
 
-def _need_room(needed: float) -> None:
+def _need_room(needed: float, name: str = "embedded model") -> None:
     free = shutil.disk_usage(folder()).free
     if free < needed + _SPARE_BYTES:
         raise ProviderError(
-            f"The embedded model needs {size(needed + _SPARE_BYTES)} in {folder()}, and "
+            f"The {name} needs {size(needed + _SPARE_BYTES)} in {folder()}, and "
             f"{size(free)} is free. Make room there, or set XDG_CACHE_HOME to another disk."
         )
 

@@ -142,7 +142,9 @@ class _Composer:
                     return
 
     def found(self, query: str, room: int) -> str:
-        hits = self._runtime.index.search(query, limit=min(MAX_HITS, 5 + room // 300))
+        hits = self._runtime.index.search(
+            query, limit=min(MAX_HITS, 5 + room // 300), effort="filling"
+        )
         hits = [hit for hit in hits if not usual(hit.path or "").startswith("reflection/")]
         left = room - _size(_FOUND + CLOSING + "\n" + _cut_note(["1000 of the matches"]))
         shown: list[str] = []

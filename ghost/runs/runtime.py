@@ -19,6 +19,7 @@ from ghost.runs.hosted import Hosted, HostTools
 from ghost.runs.journal import Journal, Run, Step
 from ghost.runs.marks import Marks
 from ghost.runs.schedule import Schedule
+from ghost.runs.search_models import SearchModels, search_models
 from ghost.runs.usage import Usage
 from ghost.search.index import Index
 from ghost.tools.tool import Tool
@@ -46,19 +47,22 @@ class Runtime:
         self.notify = notify
         self.db = Database(workspace.database, MIGRATIONS)
         self.chats = ChatStore(self.db, config.zone)
-        self.index = Index(workspace, self.db, notify, config.zone)
+        real = rehearsal_of
+        self.usage: Usage = real.usage if real else Usage(self.db, config)
+        self.search_models: SearchModels = (
+            real.search_models if real else search_models(config, self.usage, notify)
+        )
+        self.index = Index(workspace, self.db, notify, config.zone, *self.search_models)
         self.ledger = Ledger(self.db)
         self.writer = Writer(workspace, self.db, self.index.touch)
         self.journal = Journal(self.db, config.zone)
         self.claims = Claims(self.db, workspace.state / "claims")
         self.marks = Marks(self.db)
-        real = rehearsal_of
         self.is_rehearsal = real is not None
         self.scripts: Workspace = real.scripts if real else workspace
         self.hosted = Hosted(self.db)
         is_hosted = partial(self.hosted.knows, "model")
         self.models: Models = real.models if real else Models(config, workspace, notify, is_hosted)
-        self.usage: Usage = real.usage if real else Usage(self.db, config)
         self.tools: dict[str, Tool] = real.tools if real else HostTools(self.hosted)
         self.listeners: list[Callable[[Event], None]] = real.listeners if real else []
         self.schedule = Schedule(self.scripts, self.db, config, notify)
@@ -79,5 +83,8 @@ class Runtime:
     def close(self) -> None:
         if not self.is_rehearsal:
             self.models.close()
+            for model in self.search_models:
+                if model:
+                    model.release()
         self.index.close()
         self.db.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from ghost.base.text import one_line
 from ghost.base.workspace import IDENTITY_FILES, SCRIPT_FOLDERS, usual
 from ghost.chats.recalled import unrecalled
 from ghost.memory.markdown import read_front_matter, split_front_matter
+from ghost.search.cues import says_when
 from ghost.search.words import name_key, searchable
 
 KINDS = ("notes", "diary", "references", "chats")
 PASSAGE_CHARS = 800  # about the 256 tokens that small embedding models read
 TITLE_CHARS = 300
 MAX_SALVAGED_KEYS = 1000
+ASKS, ENDS_ASKING, SAYS_WHEN = 1, 2, 4  # the bits of a passage's cues
 
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
 _TOP_KEY = re.compile(r"^(?=[^\s#-][^\n:]*:)", re.MULTILINE)
@@ -35,6 +38,12 @@ class Passage:
     @property
     def size(self) -> int:
         return len(self.title_words) + len(self.words)
+
+    @property
+    def cues(self) -> int:
+        text = self.text.replace("？", "?")
+        dated = self.position >= 0 and says_when(text)  # all front matter has dates
+        return ASKS * ("?" in text) + ENDS_ASKING * text.endswith("?") + SAYS_WHEN * dated
 
 
 @dataclass(frozen=True)
@@ -56,8 +65,23 @@ def kind_of(path: str) -> str | None:
     return folder if folder in ("diary", "references") else "notes"
 
 
+def meaning_text(label: str | None, text: str) -> str:
+    """What is embedded: the passage, after its note's title or its speaker."""
+    return f"{label}: {text}" if label else text
+
+
+def meaning_key(label: str | None, text: str) -> int:
+    """Vectors are stored under this, so text that only moved is not embedded again."""
+    digest = hashlib.sha256(meaning_text(label, text).encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def speaker_of(name: str | None) -> str:
+    return mask(name or "")[:TITLE_CHARS]
+
+
 def read_message(name: str | None, content: str) -> list[Passage]:
-    speaker = mask(name or "")[:TITLE_CHARS]
+    speaker = speaker_of(name)
     return [
         Passage(position, text, "", searchable(f"{speaker} {text}"))
         for position, text in enumerate(split(mask(_clean(unrecalled(content)))))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ghost.base.db import BUSY_SECONDS
 from ghost.base.errors import StorageError
-from ghost.search.documents import read_message
+from ghost.search.documents import read_message, speaker_of
 from ghost.search.store import Store
 
 BATCH_MESSAGES = 2000
@@ -123,7 +123,14 @@ def _replace_range(store: Store, after: int, end: int, messages: list[sqlite3.Ro
     store.add(
         [
             (
-                {"kind": "chats", "digest": key, "seq": seq, "time": row["time"]},
+                {
+                    "kind": "chats",
+                    "digest": key,
+                    "seq": seq,
+                    "time": row["time"],
+                    "chat": row["chat"],
+                    "speaker": speaker_of(row["name"]),
+                },
                 read_message(row["name"], row["content"]),
             )
             for (seq, key), row in wanted.items()

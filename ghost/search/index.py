@@ -1,45 +1,59 @@
-"""The keyword index over a workspace's files and chats. It is derived, and repairs itself."""
+"""The index over a workspace's files and chats. It is derived, and repairs itself."""
 
 from __future__ import annotations
 
+import math
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, tzinfo
 from types import MappingProxyType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ghost.base.db import Database
-from ghost.base.errors import InputError, StorageError
+from ghost.base.embedding import Embedded, Embedder, Reranker
+from ghost.base.errors import ConfigError, InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.base.workspace import Workspace
 from ghost.search import files
-from ghost.search.documents import KINDS, TITLE_CHARS, kind_of
+from ghost.search.documents import KINDS, TITLE_CHARS, Document, Passage, kind_of, read_note
 from ghost.search.filters import Filter
 from ghost.search.history import History, HistoryError, digest
+from ghost.search.meaning import Indexed, Meaning
 from ghost.search.places import Places
-from ghost.search.ranking import Hit, best_staged, best_stored
+from ghost.search.ranking import DEEP_HITS, Hit, reranked, staged_text, stored_text
 from ghost.search.store import Store, is_damage
+from ghost.search.vectors import is_latin
 from ghost.search.words import name_key, query_words
 
 if TYPE_CHECKING:
     from ghost.search.graph import Graph
+    from ghost.search.ranker import Ranker
 
 __all__ = ["KINDS", "Hit", "Index"]
 
 # Above this many files and with no watch, a scan of the folders is trusted for a second.
 MANY_FILES = 500
 SCAN_SECONDS = 1.0
+IDLE_SECONDS = 60.0  # then `release_idle` frees the arrays that ranking uses
 
 T = TypeVar("T")
+# Keywords alone; with the embeddings that there are; making some more first; and reranking too.
+Effort = Literal["keywords", "stored", "filling", "deep"]
 
 
 class Index:
     """Safe to share between threads. Other processes may use the same workspace."""
 
     def __init__(
-        self, workspace: Workspace, db: Database, warn: Callable[[str], None], zone: tzinfo = UTC
+        self,
+        workspace: Workspace,
+        db: Database,
+        warn: Callable[[str], None],
+        zone: tzinfo = UTC,
+        embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
     ) -> None:
         self._root = workspace.root
         self._path = workspace.state / "index.db"
@@ -51,6 +65,12 @@ class Index:
         self._next_scan = 0.0
         self._files = files.Follower(workspace)
         self._warned: set[tuple[str, str]] = set()
+        self._zone = zone
+        self._ranker: Ranker | None = None
+        self._last_search = 0.0
+        self._caught_up: Store | None = None
+        self._reranker = reranker
+        self.meaning = Meaning(embedder, self._use, warn) if embedder else None
 
     def search(
         self,
@@ -59,6 +79,7 @@ class Index:
         within: Sequence[str] | Filter | None = None,
         limit: int = 10,
         staged: Mapping[str, str | None] = MappingProxyType({}),
+        effort: Effort = "stored",
     ) -> list[Hit]:
         """The best passage of each matching file and message, best first.
 
@@ -73,21 +94,53 @@ class Index:
         if not words or not limit:
             return []
 
+        if effort == "deep" and not self._reranker:
+            raise ConfigError("A deep search uses a model, and search.embeddings is false.")
+        meaning = None if effort == "keywords" else self.meaning
+        if meaning and effort != "stored":
+            meaning.begin()
+        self._use(lambda store: self._catch_up(store, kinds))
+        if meaning and effort != "stored":
+            meaning.slice()
+        embedded = self._embed_query(meaning, query, only) if meaning else None
+        notes = {path: read_note(path, text) for path, text in staged.items() if text is not None}
+        # The cross-encoder reads only English.
+        reranker = self._reranker if effort == "deep" and is_latin(query) else None
+        count = max(limit, DEEP_HITS) if reranker else limit
+
         def find(store: Store) -> list[Hit]:
-            if kinds != ["chats"]:
-                self._scan(store)
-            if "chats" in kinds:
-                self._history.update(store)
-            hits, outdated = self._stored_hits(store, words, only, limit, staged)
+            if store is not self._caught_up:  # it was replaced a moment ago
+                self._catch_up(store, kinds)
+            asked = (query, words, embedded, only, notes)
+            ranked = self._ranker_of(store).rank(*asked)
+            hits, outdated = self._hits(store, ranked, count, staged, notes)
             if outdated:
                 self._scan(store, now=True)
                 self._history.update(store, reconcile="chats" in outdated)
-                hits, _ = self._stored_hits(store, words, only, limit, staged)
-            hits = best_staged(store, words, kinds, staged) + hits
-            best = sorted(hits, key=lambda hit: -hit.score)[:limit]
-            return [self._places.add(hit, staged) for hit in best]
+                ranked = self._ranker_of(store).rank(*asked)
+                hits, _ = self._hits(store, ranked, count, staged, notes)
+            return [self._places.add(hit, staged) for hit in hits]
 
-        return self._use(find)
+        hits = self._use(find)
+        return reranked(reranker, mask(query[:1000]), hits)[:limit] if reranker else hits
+
+    def embed(
+        self, *, seconds: float = math.inf, pace: str = "bulk", stop: Callable[[], bool] = bool
+    ) -> Indexed:
+        """Catch up, and embed what waits. A failure of the model is in the result."""
+        self.refresh()
+        if self.meaning:
+            return self.meaning.fill(seconds=seconds, pace=pace, stop=stop)
+        return Indexed(self._use(lambda store: store.db.value("SELECT count(*) FROM passages")), 0)
+
+    def release_idle(self) -> None:
+        if self.meaning:
+            self.meaning.embedder.release(idle=True)
+        if self._reranker:
+            self._reranker.release(idle=True)
+        with self._lock:
+            if time.monotonic() > self._last_search + IDLE_SECONDS:
+                self._drop_ranker()
 
     def find_note(self, title: str) -> str | None:
         """The path of the note with this file name, title or alias."""
@@ -159,10 +212,11 @@ class Index:
         self._use(self._refresh)
 
     def rebuild(self) -> None:
+        """Read everything again. Only the vectors of unchanged text are kept."""
         with self._lock:
-            self._use(Store.discard)
-            self._store = None
+            self._store = self._use(Store.renewed)
             self.refresh()
+            self._use(lambda store: store.prune(everywhere=True))
 
     def purge(self) -> None:
         """Catch up, then wipe every trace of removed text from the index's files."""
@@ -171,11 +225,15 @@ class Index:
             self._scan(store, now=True)
             self._history.update(store, reconcile=True)
             store.scrub()
+            self._drop_ranker()
 
         self._use(scrub)
 
     def close(self) -> None:
+        if self.meaning:
+            self.meaning.close()
         with self._lock:
+            self._drop_ranker()
             self._history.close()
             self._files.close()
             if self._store:
@@ -212,6 +270,36 @@ class Index:
     def _refresh(self, store: Store) -> None:
         self._scan(store, now=True)
         self._history.update(store)
+        store.prune()
+
+    def _catch_up(self, store: Store, kinds: list[str]) -> None:
+        if kinds != ["chats"]:
+            self._scan(store)
+        if "chats" in kinds:
+            self._history.update(store)
+        store.prune()
+        self._caught_up = store
+
+    def _ranker_of(self, store: Store) -> Ranker:
+        from ghost.search.ranker import Ranker
+
+        if self._ranker is None or self._ranker.store is not store:
+            self._drop_ranker()
+            self._ranker = Ranker(store, self._zone)
+        self._last_search = time.monotonic()
+        return self._ranker
+
+    def _drop_ranker(self) -> None:
+        if self._ranker:
+            self._ranker.close()
+            self._ranker = None
+
+    def _embed_query(self, meaning: Meaning, query: str, only: Filter) -> Embedded | None:
+        """Outside the lock, so that a slow server holds up no commit."""
+        if not meaning.usable() or not self._use(meaning.owns):
+            return None
+        meaning.begin()  # the model loads while the catalog does
+        return meaning.query(self._use(lambda store: self._ranker_of(store).wording(query, only)))
 
     def _scan(self, store: Store, *, now: bool = False) -> None:
         started = time.monotonic()
@@ -230,21 +318,33 @@ class Index:
         rows = store.db.rows("SELECT path, problem FROM sources WHERE problem IS NOT NULL")
         return sorted([*((row[0], row[1]) for row in rows), *self._files.listing.skipped.items()])
 
-    def _stored_hits(
+    def _hits(
         self,
         store: Store,
-        words: list[str],
-        only: Filter,
+        ranked: Iterable[tuple[int | tuple[str, Passage], float]],
         limit: int,
         staged: Mapping[str, str | None],
+        notes: Mapping[str, Document],
     ) -> tuple[list[Hit], set[str]]:
         """Hits that were checked against their sources, and the kinds found to be out of date."""
         hits: list[Hit] = []
         outdated = set()
-        for source, text, score in best_stored(store, words, only, limit):
-            kind, path = source["kind"], source["path"]
-            if path in staged:
+        for found, score in ranked:
+            if len(hits) == limit:
+                break
+            if not isinstance(found, int):
+                path, note = found[0], notes[found[0]]
+                text = staged_text(found[1], note.passages)
+                hits.append(Hit(str(kind_of(path)), path, None, None, note.title, text, score))
                 continue
+            source = store.db.row(
+                "SELECT sources.*, position, text FROM passages"
+                " JOIN sources ON sources.id = source WHERE passages.id = ?",
+                found,
+            )
+            if source is None or source["path"] in staged:
+                continue
+            kind, path, text = source["kind"], source["path"], stored_text(store, source)
             if path is None:
                 message = self._history.message(source["seq"])
                 if message and digest(message) == source["digest"]:
@@ -258,8 +358,6 @@ class Index:
                     hits.append(Hit(kind, path, None, None, source["title"], text, score))
                 if not same:
                     outdated.add(kind)
-            if len(hits) == limit:
-                break
         return hits, outdated
 
     def _compare(self, source: sqlite3.Row) -> tuple[bool, bool]:

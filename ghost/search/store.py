@@ -5,18 +5,18 @@ from __future__ import annotations
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from ghost.base.db import Database
 from ghost.base.errors import StorageError
 from ghost.base.locks import locked
-from ghost.search.documents import Passage
+from ghost.search.documents import Passage, meaning_key
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"3, Unicode {unicodedata.unidata_version}"
+FORMAT = f"4, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
 
 _SCHEMA = f"""
@@ -33,6 +33,8 @@ CREATE TABLE sources (
     stamp TEXT,                        -- see files.stamp; empty while it cannot be trusted
     problem TEXT,
     seq INTEGER,
+    chat TEXT,
+    speaker TEXT,
     time REAL                          -- when it was said, or a file that states no day was saved
 );
 CREATE UNIQUE INDEX files ON sources (path) WHERE path IS NOT NULL;
@@ -79,12 +81,26 @@ CREATE TABLE passages (
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
     position INTEGER NOT NULL,
     size INTEGER NOT NULL,
+    cues INTEGER NOT NULL,
+    key INTEGER NOT NULL,              -- see documents.meaning_key
     text TEXT NOT NULL
 );
-CREATE INDEX passages_by_source ON passages (source, position, size);
+CREATE INDEX passages_by_source ON passages (source, position);
+CREATE INDEX passages_by_key ON passages (key);
 
-CREATE VIRTUAL TABLE words USING {WORDS_TABLE}  -- its rowid is the passage's id
+-- Made by the model named in marks. The vector is NULL for a text that it cannot read.
+CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, vector BLOB);
+-- For each word of the text, the sign bits of its own vector.
+CREATE TABLE signs (id INTEGER PRIMARY KEY REFERENCES vectors ON DELETE CASCADE, signs BLOB);
+-- Passages with no row in vectors, and keys whose row may have lost its last passage.
+CREATE TABLE waiting (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE);
+CREATE TABLE loose (key INTEGER PRIMARY KEY);
+
+CREATE VIRTUAL TABLE words USING {WORDS_TABLE};  -- its rowid is the passage's id
+CREATE VIRTUAL TABLE places USING fts5vocab(words, instance)
 """
+_UNUSED = "NOT EXISTS (SELECT 1 FROM passages WHERE passages.key = vectors.key)"
+_MODEL_MARKS = "('embedder', 'dimensions', 'baseline')"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -158,12 +174,18 @@ class Store:
         )
         last = self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'passages'") or 0
         owned = [(source, p) for source, (_, parts) in enumerate(sources, first) for p in parts]
+        labels = {n: r.get("title", r.get("speaker")) for n, (r, _) in enumerate(sources, first)}
         self.db.execute_many(
-            "INSERT INTO passages VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
-                (n, source, p.position, p.size, p.text)
+                (n, source, p.position, p.size, p.cues, meaning_key(labels[source], p.text), p.text)
                 for n, (source, p) in enumerate(owned, last + 1)
             ],
+        )
+        self.db.execute(
+            "INSERT INTO waiting SELECT id FROM passages WHERE id > ?"
+            " AND NOT EXISTS (SELECT 1 FROM vectors WHERE vectors.key = passages.key)",
+            last,
         )
         self.db.execute_many(
             "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
@@ -176,10 +198,48 @@ class Store:
         self.db.execute_many(
             "DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE source = ?)", rows
         )
+        self.db.execute_many(
+            "INSERT OR IGNORE INTO loose SELECT key FROM passages JOIN vectors USING (key)"
+            " WHERE source = ?",
+            rows,
+        )
         self.db.execute_many("DELETE FROM sources WHERE id = ?", rows)
+
+    def prune(self, *, everywhere: bool = False) -> None:
+        """Drop the vectors of removed text. Not done on removal: most of an edited file returns."""
+        if everywhere or self.db.value("SELECT 1 FROM loose LIMIT 1"):
+            scope = "" if everywhere else "key IN loose AND"
+            with self.lock(), self.db.transaction():
+                self.db.execute(f"DELETE FROM vectors WHERE {scope} {_UNUSED}")
+                self.db.execute("DELETE FROM loose")
+
+    def renewed(self) -> Store:
+        """An empty index in this one's place, with as many of its vectors as can be read."""
+        with closing(self.db):
+            with self.lock():
+                if self.is_current():
+                    _delete(self.path)  # it stays readable for as long as it is open
+            new = Store(self.path)
+            with new.lock(), suppress(StorageError):
+                if new.mark("embedder") is None:
+                    self._hand_over(new)
+        return new
+
+    def _hand_over(self, new: Store) -> None:
+        with new.db.transaction():
+            for key, value in self.db.rows(f"SELECT * FROM marks WHERE key IN {_MODEL_MARKS}"):
+                new.set_mark(key, value)
+        last = 0
+        sql = "SELECT * FROM vectors JOIN signs USING (id) WHERE id > ? ORDER BY id LIMIT 2000"
+        while rows := self.db.rows(sql, last):
+            with new.db.transaction():
+                new.db.execute_many("INSERT INTO vectors VALUES (?, ?, ?)", [r[:3] for r in rows])
+                new.db.execute_many("INSERT INTO signs VALUES (?, ?)", [r[::3] for r in rows])
+            last = rows[-1]["id"]
 
     def scrub(self) -> None:
         """Leave no byte of removed text: FTS5 keeps deleted words, and the log keeps old pages."""
+        self.prune(everywhere=True)
         with self.lock():
             self.db.execute("INSERT INTO words (words) VALUES ('rebuild')")
             self.db.execute("VACUUM")

@@ -219,7 +219,7 @@ def _refuse_recalled(scope: Scope, claims: list[str], quotes: list[Quote]) -> No
         if unnamed and not said.touches(unnamed) and _SAYS_OF_A_NAME.match(claim):
             raise Refusal(f'No quote supports "{claim}". Quote its source or leave it out.')
         memory = {path: scope.changes.read(path) or "" for path in IDENTITY_FILES}
-        for hit in scope.index.search(claim, within=["notes", "diary"], limit=5):
+        for hit in scope.index.search(claim, within=["notes", "diary"], limit=5, effort="keywords"):
             memory.setdefault(hit.path or "", f"{hit.title}\n{hit.text}")
         for path, text in memory.items():
             closest = held(text).closest(claim)[0]

@@ -1,0 +1,46 @@
+"""What search asks of the models that read text for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+Pulse = Callable[[], None]  # called often, and raises to stop the work
+
+
+class Embedded(NamedTuple):
+    vector: bytes  # signed bytes; only its direction counts
+    # From a model that shows them: each word, the signs of its vector, and the tokens in all.
+    words: tuple[str, ...] = ()
+    signs: tuple[bytes, ...] = ()
+    tokens: int = 0
+
+
+class Embedder(Protocol):
+    """Any number of threads may call it. It raises GhostError when it cannot answer."""
+
+    name: str  # vectors are comparable only under one name
+    english: bool  # True if it reads no other language
+    batch: int  # how many passages to give it at once
+
+    def state(self) -> str:
+        """`ready`, `missing` if `fetch` should be tried, or `unavailable`."""
+
+    def fetch(self, notify: Callable[[str], None], pulse: Pulse) -> None:
+        """Make it ready."""
+
+    def warm(self) -> None:
+        """Start to load, without waiting."""
+
+    def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
+        """`pace` is `query`, `bulk`, which may use every core, or `background`."""
+
+    def release(self, *, idle: bool = False) -> None:
+        """Free what it holds, or with `idle`, only what is not in use."""
+
+
+class Reranker(Protocol):
+    def score(self, query: str, texts: Sequence[str]) -> list[float]:
+        """How well each text answers, as log-odds."""
+
+    def release(self, *, idle: bool = False) -> None: ...

@@ -1,0 +1,78 @@
+"""BM25, word by word, over the stored passages and a run's staged ones alike.
+
+FTS5's own bm25() gives only the sum, and takes several times as long as reading the places where
+each word stands.
+"""
+
+from __future__ import annotations
+
+import math
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ghost.search.catalog import Floats, Rows, Table, numbers, parse
+from ghost.search.documents import Passage
+from ghost.search.store import WORDS_TABLE, Store
+
+TITLE_WEIGHT = 4.0
+STAGED = 2**40  # staged passages and their sources are numbered from here
+_K1, _B = 1.2, 0.75
+_PLACE = "doc * 2 + (col = 'title')"
+
+
+@dataclass(frozen=True)
+class Match:
+    words: list[str]  # the query's words that have this stem
+    rarity: float
+    rows: Rows
+    scores: Floats
+
+
+class Matcher:
+    def __init__(self) -> None:
+        self._memory = sqlite3.connect(":memory:", check_same_thread=False)
+        self._memory.execute(f"CREATE VIRTUAL TABLE words USING {WORDS_TABLE}")
+        self._memory.execute("CREATE VIRTUAL TABLE places USING fts5vocab(words, instance)")
+
+    def match(
+        self, store: Store, table: Table, words: list[str], staged: Sequence[Passage]
+    ) -> list[Match]:
+        insert = "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)"
+        stems: dict[str, list[str]] = {}
+        try:
+            self._memory.executemany(insert, [(n, "", word) for n, word in enumerate(words)])
+            for stem, number in self._memory.execute("SELECT term, doc FROM places"):
+                stems.setdefault(stem, []).append(words[number])
+            self._memory.rollback()
+            rows = [(n, p.title_words, p.words) for n, p in enumerate(staged, STAGED)]
+            self._memory.executemany(insert, rows)
+            mean_size = float(table.size.mean()) or 1
+            return [self._match(store, table, mean_size, *item) for item in stems.items()]
+        finally:
+            self._memory.rollback()
+
+    def _match(
+        self, store: Store, table: Table, mean_size: float, stem: str, words: list[str]
+    ) -> Match:
+        sql = f"SELECT group_concat({_PLACE}) FROM places WHERE term = ?"
+        places = np.concatenate(
+            [
+                numbers(store, _PLACE, "places WHERE term = ?", stem),
+                parse(self._memory.execute(sql, (stem,)).fetchone()[0]),
+            ]
+        )
+        found, here = table.rows_of(places >> 1)
+        rows, owner = np.unique(found, return_inverse=True)
+        frequency = np.bincount(owner, np.where(places[here] & 1, TITLE_WEIGHT, 1), len(rows))
+        # A word in half the passages or more says next to nothing, though it still matches.
+        odds = (table.count - len(rows) + 0.5) / (len(rows) + 0.5)
+        rarity = max(math.log(odds), 0.1 * math.log1p(odds))
+        damping = _K1 * (1 - _B + _B * table.size[rows] / mean_size)
+        scores = rarity * frequency * (_K1 + 1) / (frequency + damping)
+        return Match(words, rarity, rows, scores.astype(np.float32))
+
+    def close(self) -> None:
+        self._memory.close()

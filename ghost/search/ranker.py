@@ -1,0 +1,167 @@
+"""Weighing the signals: which passages are hits, and in what order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import tzinfo
+
+import numpy as np
+
+from ghost.base.embedding import Embedded
+from ghost.base.secrets import mask
+from ghost.search import signals
+from ghost.search.catalog import PASSAGE, Catalog, Floats, Mask, Rows, Table, numbers
+from ghost.search.documents import KINDS, Document, Passage, kind_of
+from ghost.search.filters import Filter
+from ghost.search.keywords import STAGED, Match, Matcher
+from ghost.search.store import Store
+
+# Log-odds, from `bench/recall.py --fit`. The first two of each are set, not fitted: they keep an
+# exact match ahead of its neighbours, which a set of questions does not ask for.
+BY_KEYWORD = {
+    "words": 1.0,
+    "every word": 1.5,
+    "nearby words": 3.8,
+    "words in the whole": 1.9,
+    "speaker": 2.3,
+    "date": 2.7,
+    "says when": 1.8,
+    "question": -0.7,
+    "answer": 0.7,
+    "length": 0.6,
+}
+BY_MEANING = {
+    "words": 1.0,
+    "every word": 1.5,
+    "nearby words": 2.5,
+    "words in the whole": 1.2,
+    "speaker": 2.3,
+    "date": 2.7,
+    "says when": 1.8,
+    "question": -0.7,
+    "answer": 0.4,
+    "length": 0.5,
+    "meaning": 4.0,
+    "meaning before": 1.5,
+    "meaning around": 2.0,
+    "meaning in the whole": 4.0,
+}
+WORD_VECTORS = 10.0
+SHORTLIST = 60  # how many of the best are compared word by word
+# With no word in common, a passage must be this close to count as a hit.
+MIN_SIMILARITY = 0.3
+MAX_QUERY_CHARS = 1000  # of what a model reads
+
+
+class Ranker:
+    """Not safe between threads: the index lends it out under its lock."""
+
+    def __init__(self, store: Store, zone: tzinfo) -> None:
+        self.store = store
+        self._zone = zone
+        self._matcher = Matcher()
+        self._catalogs: dict[bool, Catalog] = {}
+
+    def catalog(self, only: Filter) -> Catalog:
+        chats = "chats" in only.kinds
+        if chats not in self._catalogs:
+            self._catalogs[chats] = Catalog(self.store, chats=chats)
+        self._catalogs[chats].update()
+        return self._catalogs[chats]
+
+    def wording(self, query: str, only: Filter) -> str:
+        """The query for the model. People speak of themselves as I, and a name drowns the topic."""
+        query = mask(query[: MAX_QUERY_CHARS * 20])[:MAX_QUERY_CHARS]
+        name, _ = signals.named_speaker(query, self.catalog(only).speakers)
+        if not name or len(query.split()) < 3:
+            return query
+        return re.sub(rf"\b{re.escape(name)}\b(['’]s\b)?", lambda m: "my" if m[1] else "I", query)
+
+    def rank(
+        self,
+        query: str,
+        words: list[str],
+        embedded: Embedded | None,
+        only: Filter,
+        staged: Mapping[str, Document],
+    ) -> Iterator[tuple[int | tuple[str, Passage], float]]:
+        """The best passage of each source, best first: a stored one's id, or a staged one."""
+        catalog = self.catalog(only)
+        extra = [(path, passage) for path, note in staged.items() for passage in note.passages]
+        table = _with_staged(catalog.table, extra)
+        if not table.count:
+            return
+        allowed = self._allowed(table, only)
+        matches = self._matcher.match(self.store, table, words, [passage for _, passage in extra])
+        query = query[:MAX_QUERY_CHARS]
+        found = signals.of_words(table, matches, allowed) | signals.of_form(table, query)
+        name, bearers = signals.named_speaker(query, catalog.speakers)
+        found["speaker"] = signals.of_speaker(table, name, bearers, matches)
+        found["date"] = signals.of_dates(self.store, table, query, self._zone)
+        hit = (found["words"] > 0) | (found["date"] > 0)
+        if len(matches) > 1:  # an answer need not repeat the words of its question
+            hit |= found["answer"] * found["words"][table.beside[-1]] > 0
+        weights = BY_KEYWORD
+        if embedded:
+            similarity, known = catalog.similarity(embedded.vector)
+            similarity, known = np.pad(similarity, (0, len(extra))), np.pad(known, (0, len(extra)))
+            if known.any():
+                zero = np.float32(self.store.mark("baseline"))
+                similarity = (similarity - zero) / (1 - zero)
+                found |= signals.of_meaning(table, similarity, known, found["cover"])
+                hit |= known & (similarity >= MIN_SIMILARITY)
+                weights = BY_MEANING
+        rows = np.flatnonzero(hit & allowed)
+        scores = weigh(found, weights, rows)
+        # Ties go to the newest.
+        order = np.argsort(scores, kind="stable")[::-1]
+        rows, scores = rows[order], scores[order]
+        if embedded and weights is BY_MEANING and len(rows):
+            self._refine(table, rows[:SHORTLIST], scores[:SHORTLIST], embedded, matches)
+        seen = set()
+        for row, score in zip(rows, scores, strict=True):
+            if (source := table.source[row]) not in seen:
+                seen.add(source)
+                number = int(table.id[row])
+                yield extra[number - STAGED] if number >= STAGED else number, float(score)
+
+    def _refine(
+        self, table: Table, rows: Rows, scores: Floats, query: Embedded, matches: Sequence[Match]
+    ) -> None:
+        """Reorder in place. Scores only rise, so these stay ahead of the rest."""
+        close = signals.of_word_vectors(self.store, table, rows, query, matches)
+        scores += WORD_VECTORS * (close - close.min())
+        order = np.argsort(-scores, kind="stable")
+        rows[:], scores[:] = rows[order], scores[order]
+
+    def _allowed(self, table: Table, only: Filter) -> Mask:
+        if only == Filter(only.kinds):
+            return np.take([kind in only.kinds for kind in KINDS], table.kind)
+        condition, values = only.sql()
+        sources = numbers(self.store, "id", f"sources WHERE {condition}", *values)
+        return np.isin(table.source, sources) | (table.id >= STAGED)
+
+    def close(self) -> None:
+        self._matcher.close()
+
+
+def weigh(found: signals.Signals, weights: Mapping[str, float], rows: Rows) -> Floats:
+    scores = np.zeros(len(rows), np.float32)
+    for name, weight in weights.items():
+        scores += weight * found[name][rows]
+    return scores
+
+
+def _with_staged(table: Table, extra: Sequence[tuple[str, Passage]]) -> Table:
+    if not extra:
+        return table
+    sources: dict[str, int] = {}
+    rows = [
+        (
+            *(number, sources.setdefault(path, number), 0, p.position, p.size, p.cues),
+            *(KINDS.index(str(kind_of(path))), 0, 0, np.nan),
+        )
+        for number, (path, p) in enumerate(extra, STAGED)
+    ]
+    return Table(np.concatenate([table.passages, np.array(rows, PASSAGE)]))

@@ -1,0 +1,154 @@
+"""The evidence that a passage answers a query: one array for each signal, a value for each row."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, tzinfo
+
+import numpy as np
+
+from ghost.base.embedding import Embedded
+from ghost.search import cues
+from ghost.search.catalog import Floats, Mask, Rows, Table, numbers
+from ghost.search.documents import ASKS, ENDS_ASKING, SAYS_WHEN
+from ghost.search.keywords import Match
+from ghost.search.store import Store
+from ghost.search.vectors import telling_words
+from ghost.search.words import STOP_WORDS, searchable
+
+Signals = dict[str, Floats]
+
+# How much of a message's match counts for a message so many places later: most for its reply.
+SPREAD = {1: 0.7, 2: 0.5, -1: 0.5, -2: 0.3}
+# The same for word vectors, by where the neighbour stands.
+CONTEXT = {-1: 0.9, -2: 0.8, 1: 0.8}
+# What word vectors give for an unrelated word and for the same word, where there are none to ask.
+UNLIKE, ALIKE = 0.2, 0.6
+MAX_YEARS = 30
+
+
+def of_words(table: Table, matches: Sequence[Match], allowed: Mask) -> Signals:
+    own, near, cover, count = np.zeros((4, table.count), np.float32)
+    in_group = np.zeros(table.groups, np.float32)
+    for match in matches:
+        own[match.rows] += match.scores
+        cover[match.rows] += match.rarity
+        count[match.rows] += 1
+        spread = np.zeros(table.count, np.float32)
+        spread[match.rows] = match.scores
+        for step, share in SPREAD.items():
+            np.maximum.at(spread, table.beside[step][match.rows], share * match.scores)
+        near += spread
+        holders = np.bincount(table.group[match.rows], minlength=table.groups) > 0
+        in_group += holders * np.float32(math.log((table.groups + 1) / (holders.sum() + 0.5)))
+    return {
+        "words": _share(own, allowed),
+        "nearby words": _share(near, allowed),
+        "words in the whole": _share(in_group[table.group], allowed),
+        "every word": (count == max(len(matches), 1)).astype(np.float32),
+        "cover": cover / np.float32(sum(match.rarity for match in matches) or 1),
+    }
+
+
+def of_form(table: Table, query: str) -> Signals:
+    before = table.beside[-1]
+    follows = (table.cues[before] & ASKS > 0) & (table.source[before] != table.source)
+    length = np.log(np.clip(table.size, 30, 300).astype(np.float32) / 150)
+    return {
+        "question": (table.in_chat & (table.cues & ENDS_ASKING > 0)).astype(np.float32),
+        "answer": follows.astype(np.float32),
+        "length": length * table.in_chat,
+        "says when": ((table.cues & SAYS_WHEN > 0) & cues.asks_when(query)).astype(np.float32),
+    }
+
+
+def named_speaker(query: str, speakers: Mapping[str | None, int]) -> tuple[str, list[int]]:
+    """The first speaker's name, or first name, in the query, and the speakers who bear it."""
+    by_name: dict[str, list[int]] = {}
+    for name, number in speakers.items():
+        if first := re.search(r"\w+", searchable(name or "")):
+            by_name.setdefault(first[0], []).append(number)
+    for word in re.findall(r"\w+", query):
+        key = searchable(word)
+        if key in by_name and key not in STOP_WORDS:
+            return word, by_name[key]
+    return "", []
+
+
+def of_speaker(table: Table, name: str, bearers: list[int], matches: Sequence[Match]) -> Floats:
+    """What that person said, and the files that name them."""
+    found = np.isin(table.speaker, bearers)
+    for match in matches:
+        if searchable(name) in match.words:
+            found |= np.isin(table.group, table.group[match.rows[~table.in_chat[match.rows]]])
+    return found.astype(np.float32)
+
+
+def of_dates(store: Store, table: Table, query: str, zone: tzinfo) -> Floats:
+    today = datetime.now(zone).date()
+    found = np.zeros(table.count, bool)
+    for first, last in cues.periods(query, today, range(today.year - MAX_YEARS, today.year + 2)):
+        found |= (table.time >= _at(first, time.min, zone)) & (
+            table.time <= _at(last, time.max, zone)
+        )
+        stated = "facets WHERE key = 'day' AND value BETWEEN ? AND ?"
+        if len(files := numbers(store, "source", stated, str(first), str(last))):
+            found |= np.isin(table.source, files)
+    return found.astype(np.float32)
+
+
+def of_meaning(table: Table, similarity: Floats, known: Mask, cover: Floats) -> Signals:
+    # A passage with no vector yet is taken to be as close as its words suggest.
+    usual, best = similarity[known].mean(), max(similarity[known].max(), ALIKE)
+    own = np.where(known, similarity, usual + cover * (best - usual)).astype(np.float32)
+    whole = np.full(table.groups, -1, np.float32)
+    np.maximum.at(whole, table.group, own)
+    return {
+        "meaning": own,
+        "meaning before": own[table.beside[-1]],
+        "meaning around": (own[table.beside[-2]] + own[table.beside[1]]) / 2,
+        "meaning in the whole": whole[table.group],
+    }
+
+
+def of_word_vectors(
+    store: Store, table: Table, rows: Rows, query: Embedded, matches: Sequence[Match]
+) -> Floats:
+    """For each of `rows`: how close a word in or beside it comes to each word of the query."""
+    by_word = {word: match for match in matches for word in match.words}
+    asked = [(by_word[w], signs) for w, signs in telling_words(query).items() if w in by_word]
+    if not asked:
+        return np.zeros(len(rows), np.float32)
+    wanted = np.unique([rows, *(table.beside[step][rows] for step in CONTEXT)])
+    close = np.array([np.where(np.isin(wanted, m.rows), ALIKE, UNLIKE) for m, _ in asked])
+    width = len(asked[0][1])
+    stored = store.db.rows(
+        "SELECT passages.id, signs FROM json_each(?) CROSS JOIN passages ON passages.id = value"
+        " CROSS JOIN vectors USING (key) CROSS JOIN signs ON signs.id = vectors.id"
+        " WHERE length(signs) > 0 AND length(signs) % ? = 0",
+        *(str(table.id[wanted].tolist()), width),
+    )
+    if stored:
+        words = np.frombuffer(b"".join(row[1] for row in stored), np.uint64).reshape(-1, width // 8)
+        starts = np.cumsum([0, *(len(row[1]) // width for row in stored[:-1])])
+        columns = np.searchsorted(table.id[wanted], [row[0] for row in stored])
+        parts = np.ascontiguousarray(words.T)
+        for number, (_, signs) in enumerate(asked):
+            differing = np.bitwise_count(parts ^ np.frombuffer(signs, np.uint64)[:, None])
+            least = np.minimum.reduceat(differing.sum(axis=0, dtype=np.uint16), starts)
+            close[number, columns] = 1 - least / (width * 4)
+    best = close[:, np.searchsorted(wanted, rows)]
+    for step, share in CONTEXT.items():
+        best = np.maximum(best, share * close[:, np.searchsorted(wanted, table.beside[step][rows])])
+    weights = np.array([match.rarity for match, _ in asked])
+    return np.asarray(weights @ best / weights.sum(), np.float32)
+
+
+def _share(values: Floats, allowed: Mask) -> Floats:
+    return values / np.float32(values.max(where=allowed, initial=0) or 1)
+
+
+def _at(day: date, clock: time, zone: tzinfo) -> float:
+    return datetime.combine(day, clock, zone).timestamp()

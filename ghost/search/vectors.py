@@ -1,0 +1,91 @@
+"""The index's vectors: which passages wait for one, and what is stored for each."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Sequence
+from itertools import combinations
+
+from ghost.base.embedding import Embedded
+from ghost.search.documents import meaning_text
+from ghost.search.store import Store
+from ghost.search.words import STOP_WORDS
+
+# How alike a model finds these is its zero: some models put any two texts at 0.1, others at 0.7.
+UNRELATED = (
+    "The train to the coast leaves at nine.",
+    "Whisk two eggs with a little sugar.",
+    "Why does the compiler reject this function?",
+    "Her grandfather collected old stamps.",
+    "interest rates and inflation",
+    "A storm knocked down the oak tree.",
+)
+MAX_TOKENS_A_WORD = 1.5
+MIN_STOP_SHARE = 0.2
+
+
+def adopt(store: Store, name: str, unrelated: Sequence[Embedded]) -> None:
+    """Drop the vectors of any other model."""
+    vectors = [array("b", item.vector) for item in unrelated]
+    cosines = [
+        sum(x * y for x, y in zip(a, b, strict=True)) / (math.hypot(*a) * math.hypot(*b))
+        for a, b in combinations(vectors, 2)
+    ]
+    with store.lock(), store.db.transaction():
+        if (store.mark("embedder"), store.mark("dimensions")) == (name, len(vectors[0])):
+            return
+        store.db.execute("DELETE FROM vectors")
+        store.db.execute("INSERT OR IGNORE INTO waiting SELECT id FROM passages")
+        store.set_mark("embedder", name)
+        store.set_mark("dimensions", len(vectors[0]))
+        store.set_mark("baseline", min(sum(cosines) / len(cosines), 0.9))
+
+
+def waiting(store: Store, limit: int) -> dict[int, str]:
+    """The text to embed for some keys, newest first."""
+    rows = store.db.rows(
+        "SELECT key, text, coalesce(title, speaker) FROM waiting"
+        " CROSS JOIN passages ON passages.id = passage CROSS JOIN sources ON sources.id = source"
+        " ORDER BY passage DESC LIMIT ?",
+        limit,
+    )
+    return {key: meaning_text(label, text) for key, text, label in rows}
+
+
+def save(store: Store, name: str, made: dict[int, Embedded | None]) -> None:
+    """None stands for a passage that the model cannot read, which keywords alone will find."""
+    with store.lock(), store.db.transaction():
+        if store.mark("embedder") != name:
+            return
+        for key, item in made.items():
+            # If the passage was forgotten while the model read it, nothing is stored.
+            if store.db.execute(
+                "DELETE FROM waiting WHERE passage IN (SELECT id FROM passages WHERE key = ?)", key
+            ) and store.db.execute(
+                "INSERT OR IGNORE INTO vectors (key, vector) VALUES (?, ?)",
+                *(key, item and item.vector),
+            ):
+                signs = b"".join(telling_words(item).values()) if item else b""
+                store.db.execute("INSERT INTO signs VALUES (last_insert_rowid(), ?)", signs)
+
+
+def telling_words(item: Embedded) -> dict[str, bytes]:
+    pairs = zip(item.words, item.signs, strict=True)
+    return {word: signs for word, signs in pairs if word.isalnum() and word not in STOP_WORDS}
+
+
+def is_latin(text: str) -> bool:
+    if text.isascii():
+        return True
+    letters = [c for c in text if c.isalpha()]
+    return 2 * sum(c < "\u0250" for c in letters) > len(letters)
+
+
+def is_english(item: Embedded) -> bool:
+    """An English model cuts other languages into scraps, and finds all such texts alike."""
+    words = [word for word in item.words if word.isalnum()]
+    common = sum(len(word) > 1 and word in STOP_WORDS for word in words)
+    extra_tokens = item.tokens - len(item.words)
+    whole = extra_tokens <= (MAX_TOKENS_A_WORD - 1) * len(words)
+    return whole or common >= MIN_STOP_SHARE * len(words)
