@@ -18,7 +18,7 @@ from ghost.authoring.standins import Internet, OneModel, Script
 from ghost.base.config import Config, Limits, Search
 from ghost.base.errors import Refusal, suggest
 from ghost.base.text import count, read_text
-from ghost.base.workspace import Workspace
+from ghost.base.workspace import Workspace, placed
 from ghost.chats.fields import parse_time
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, find_agent
@@ -94,7 +94,7 @@ class Scratch:
         place = Workspace.at(cleanup.enter_context(TemporaryDirectory(prefix="ghost-test-")))
         self._root = place.root
         for top in ("agents", "skills"):
-            if (source := subject.workspace.root / top).is_dir():
+            if (source := subject.workspace.root / placed(subject.workspace.root, top)).is_dir():
                 _copy_scripts(source, place.root / top)
         place.crontab.unlink(missing_ok=True)  # it may be a link to the real one
         place.create()

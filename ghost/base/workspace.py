@@ -79,7 +79,8 @@ class Workspace:
         root = Path(path).expanduser().resolve()
         named = sorted({Path(folder).expanduser().resolve() for folder in folders})
         for folder in named:
-            linked = [(root / name).resolve() for name in FOLDERS if (root / name).is_symlink()]
+            ours = (root / (case_twin(root, name) or name) for name in FOLDERS)
+            linked = [top.resolve() for top in ours if top.is_symlink()]
             if folder.is_relative_to(root) or any(
                 folder.is_relative_to(to) or to.is_relative_to(folder) for to in linked
             ):

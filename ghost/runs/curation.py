@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from ghost.base.errors import InputError, Refusal
-from ghost.base.workspace import IDENTITY_FILES, placed, usual
+from ghost.base.workspace import IDENTITY_FILES, case_twin, placed, usual
 from ghost.memory.changes import ChangeSet
 from ghost.memory.note import Note, as_list
 from ghost.pages.urls import domain, find_urls
@@ -119,8 +119,11 @@ class Curation:
                 staged = Note.parse(change.text)
                 if (key(staged.fields["url"]), staged.body) == (key(page.url), page.body):
                     return change.path
-        folder = f"references/{topic or slug(self.question) or 'general'}/{domain(page.url)}"
-        name = placed(self.changes.root, f"{folder}/{slug(page.title) or 'page'}")
+        name = placed(self.changes.root, "references")
+        topic = topic or slug(self.question) or "general"
+        for part in (topic, domain(page.url)):  # a person's Pottery/ gets no pottery/ beside it
+            name += f"/{case_twin(self.changes.root / name, part) or part}"
+        name += f"/{slug(page.title) or 'page'}"
         paths = (f"{name}.md" if n == 1 else f"{name}-{n}.md" for n in count(1))
         path = free_path(self.changes, paths, page.text)
         self.changes.write(path, page.text)

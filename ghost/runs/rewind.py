@@ -54,7 +54,7 @@ def _files(dry: Runtime, transcript: Transcript) -> Iterator[str]:
     }
     unsure = {path for path in _newer(root, start["system_time"]) if path not in texts}
     for path, wanted in record["read"]:
-        if path.startswith(("agents/", "skills/", ".web-cache/")):
+        if path.lower().startswith(("agents/", "skills/", ".web-cache/")):
             continue
         versions = [texts[path]] if path in texts else []
         versions += [bases[path]] if path in bases else []

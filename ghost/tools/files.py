@@ -41,7 +41,7 @@ def _within(path: Path, place: Path) -> bool:
 def _named(root: Path, real: Path) -> Path:
     """A file's path in the workspace. Raises ValueError if it has none."""
     if not real.is_relative_to(root) and real.suffix.lower() == ".md":
-        for name in (*IDENTITY_FILES, *FOLDERS):
+        for name in (*IDENTITY_FILES, *(case_twin(root, top) or top for top in FOLDERS)):
             target = (root / name).resolve()
             if real.is_relative_to(target) and may_lead_out(name, target):
                 return name / real.relative_to(target)
