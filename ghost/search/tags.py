@@ -21,7 +21,7 @@ _MAYBE = re.compile(r"#[^\s#]")
 
 def tags_of(note: Document) -> list[str]:
     fields = {key.lower(): value for key, value in note.fields.items()}
-    found = []
+    found: list[str] = []
     for value in (fields.get("tags"), fields.get("tag")):
         for text in map(mask, texts(value)):
             found += [text] if isinstance(value, list) else re.split(r"[,\s]+", text)
