@@ -41,7 +41,7 @@ end
 local function search(ctx, query)
   local found = {}
   local text = ctx:call_tool("knowledge_search", { query = query, categories = { "notes" } })
-  for title, path in ("\n" .. text):gmatch("\n## ([^\n]-) %((notes/[^\n]-%.md)%)%f[\n\0]") do
+  for title, path in ("\n" .. text):gmatch("\n## ([^\n]-) %(([Nn]otes/[^\n]-%.md)%)%f[\n\0]") do
     found[#found + 1] = { title = title, path = path }
   end
   return found

@@ -83,7 +83,7 @@ local function links(ctx, section, all)
   local text = table.concat(texts, " ")
   local query = head(section.title .. " " .. text, 500)
   local found = ctx:call_tool("knowledge_search", { query = query, categories = { "notes" }, limit = 10 })
-  for file in ("\n" .. found):gmatch("\n## [^\n]- %(notes/([^\n]-)%.md%)%f[\n\0]") do
+  for file in ("\n" .. found):gmatch("\n## [^\n]- %([Nn]otes/([^\n]-)%.md%)%f[\n\0]") do
     titles[#titles + 1] = file:match("[^/]*$")
   end
   for _, other in ipairs(all) do titles[#titles + 1] = other.saved and other.title or nil end

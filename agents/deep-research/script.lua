@@ -46,7 +46,7 @@ end
 local function recall(ctx, query)
   local found = ctx:call_tool("knowledge_search", { query = query, categories = { "notes" } })
   local titles = {}
-  for title in ("\n" .. found):gmatch("\n## ([^\n]-) %(notes/[^\n]-%.md%)%f[\n\0]") do
+  for title in ("\n" .. found):gmatch("\n## ([^\n]-) %([Nn]otes/[^\n]-%.md%)%f[\n\0]") do
     titles[#titles + 1] = title
   end
   if titles[1] then print("Memory has notes near this: " .. table.concat(titles, ", ")) end

@@ -37,8 +37,9 @@ def _search(scope: Scope, args: dict[str, Any]) -> str:
         if hit.path and hit.kind == "notes" and not hit.folder:
             with suppress(Refusal):  # an update merges against the version that was shown
                 scope.changes.read(hit.path)
+    # Scripts read the title and the path from the first line.
     found = [
-        f"## {hit.title} ({hit.path or f'chat {hit.chat}'}) {whereabouts(hit)}\n{hit.text}"
+        f"## {hit.title} ({hit.path or f'chat {hit.chat}'})\n[{whereabouts(hit)}]\n{hit.text}"
         for hit in hits
     ]
     return "\n\n".join(found) or "Nothing found."

@@ -60,5 +60,5 @@ def test_the_tool_filters_a_runs_own_notes_too(world):
         return ctx:call_tool("knowledge_search", { query = "kiln", tags = { "fire" } })""",
         "note_write knowledge_search",
     )
-    assert "(old.md) line 1" in run.result and "notes/fire.md" in run.result
+    assert "(old.md)\n[line 1]" in run.result and "notes/fire.md" in run.result
     assert "water" not in run.result
