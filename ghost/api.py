@@ -16,6 +16,7 @@ from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
+from ghost.chats.scores import Vote
 from ghost.chats.types import Chat, Imported, Message, Progress
 from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
@@ -170,6 +171,22 @@ class Ghost:
 
     def messages(self, chat: str) -> list[Message]:
         return self._runtime.chats.messages(chat)
+
+    def score(
+        self,
+        chat: str,
+        n: int,
+        *,
+        message: str | None = None,
+        at: datetime | None = None,
+        surface: str = "app",
+    ) -> Vote:
+        """Score a reply, by default the last, from 0 to 10. Returns the latest vote on it."""
+        return self._runtime.scores.vote(chat, message, n, at=at or system_clock(), surface=surface)
+
+    def scores(self, chat: str) -> list[Vote]:
+        """The latest vote on each scored reply."""
+        return self._runtime.scores.of_chat(chat)
 
     # Work
 

@@ -32,6 +32,17 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_position ON messages (chat, position);
 
+-- The latest vote on each scored reply.
+CREATE TABLE votes (
+    chat TEXT NOT NULL,
+    message TEXT NOT NULL,
+    score INTEGER NOT NULL,
+    time REAL NOT NULL,                -- when it was cast, which may be long before it arrived
+    surface TEXT NOT NULL,
+    PRIMARY KEY (chat, message),
+    FOREIGN KEY (chat, message) REFERENCES messages (chat, id) ON DELETE CASCADE
+) WITHOUT ROWID;
+
 -- Digests of forgotten messages, so that reading their file again leaves them out.
 CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
 

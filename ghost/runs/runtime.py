@@ -10,6 +10,7 @@ from ghost.base.config import Config
 from ghost.base.db import Database
 from ghost.base.schema import MIGRATIONS
 from ghost.base.workspace import Workspace
+from ghost.chats.scores import Scores
 from ghost.chats.store import ChatStore
 from ghost.memory.ledger import Ledger
 from ghost.memory.writer import Writer
@@ -47,6 +48,7 @@ class Runtime:
         self.notify = notify
         self.db = Database(workspace.database, MIGRATIONS)
         self.chats = ChatStore(self.db, config.zone)
+        self.scores = Scores(self.db)
         real = rehearsal_of
         self.usage: Usage = real.usage if real else Usage(self.db, config)
         self.search_models: SearchModels = (
