@@ -21,8 +21,8 @@ from ghost.chats.types import Chat, Imported, Message, Progress
 from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
 from ghost.runs import decisions, resume, scheduler
+from ghost.runs.backfill import embed_briefly, embedding_beside
 from ghost.runs.control import Control
-from ghost.runs.embedding import embed_briefly, embedding_beside
 from ghost.runs.journal import Run
 from ghost.runs.recall import DEFAULT_TOKENS, Recalled, recall
 from ghost.runs.rehearsal import rehearsal
@@ -456,12 +456,10 @@ class Ghost:
         archetype: str | None = None,
         since: When = None,
         until: When = None,
-        deep: bool = False,
     ) -> list[Hit]:
         """`within` takes notes, diary, references and chats. Both dates count, as whole days."""
         only = Filter.of(within, tags, archetype, since, until, self.config.zone)
-        index = self._runtime.index
-        return index.search(query, within=only, limit=limit, effort="deep" if deep else "filling")
+        return self._runtime.index.search(query, within=only, limit=limit, effort="filling")
 
     def context(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> str:
         """Memory for a system prompt, within `tokens`: who is who, then what fits the query."""

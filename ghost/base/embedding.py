@@ -1,4 +1,4 @@
-"""What search asks of the models that read text for it."""
+"""What search asks of the model that reads text for it."""
 
 from __future__ import annotations
 
@@ -37,10 +37,3 @@ class Embedder(Protocol):
 
     def release(self, *, idle: bool = False) -> None:
         """Free what it holds, or with `idle`, only what is not in use."""
-
-
-class Reranker(Protocol):
-    def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        """How well each text answers, as log-odds."""
-
-    def release(self, *, idle: bool = False) -> None: ...

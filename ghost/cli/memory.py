@@ -22,7 +22,6 @@ DOWNLOAD_SECONDS = 10  # once the hits are shown; what is left resumes with the 
 @click.option("--archetype", help="Only notes of this archetype, such as person.")
 @click.option("--since", metavar="DATE", help="From this day, month or year on.")
 @click.option("--until", metavar="DATE", help="Up to the end of this day, month or year.")
-@click.option("--deep", is_flag=True, help="Have a second model reorder the hits. Slower.")
 @json_option
 def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
     """Search notes, diary, references and chats."""

@@ -44,7 +44,7 @@ class Encoder:
                     raise ProviderError(f"Cannot start the search model: {error}.") from error
             return self._child
 
-    def ask(self, texts: Sequence[Any], *, parallel: bool) -> list[Any]:
+    def ask(self, texts: Sequence[str], *, parallel: bool) -> list[Any]:
         request = json.dumps({"texts": texts, "parallel": parallel}, ensure_ascii=False)
         with self._lock:
             try:

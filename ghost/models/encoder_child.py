@@ -29,21 +29,17 @@ def main(model: str, vocabulary: str, idle_seconds: str, niceness: str) -> None:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    names = [given.name for given in session.get_inputs()]
     editable = Tokenizer.from_file(vocabulary)
     editable.padding, editable.truncation = None, Truncation(max_length=MAX_TOKENS)
     tokenizer = editable.compile()
 
     # One text at a time: 8-bit arithmetic scales by the largest value in a batch, so in company a
     # text's vector would depend on the others.
-    def read(text: str | list[str]) -> Any:
-        encoded = tokenizer.encode(text if isinstance(text, str) else (text[0], text[1]))
+    def read(text: str) -> Any:
+        encoded = tokenizer.encode(text)
         ids = np.array([encoded.ids])
-        inputs = {"input_ids": ids, "token_type_ids": np.array([encoded.type_ids])}
-        inputs["attention_mask"] = np.ones_like(ids)
-        states = session.run(None, {name: inputs[name] for name in names})[0][0]
-        if not isinstance(text, str):
-            return float(states[0])
+        inputs = {"input_ids": ids, "token_type_ids": ids * 0, "attention_mask": ids * 0 + 1}
+        states = session.run(None, inputs)[0][0]
         mean = states.mean(axis=0)
         vector = np.round(mean * (127 / np.abs(mean).max())).astype(np.int8)
         words: list[str] = []

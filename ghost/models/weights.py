@@ -23,7 +23,6 @@ BUILT = "SmolLM3-Q4_0.gguf"
 _INDEX = "model.safetensors.index.json"
 _BUILT_SHARE = 0.32  # of the checkpoint's size
 _SPARE_BYTES = 200 * 10**6
-_QUIET_BYTES = 50 * 10**6  # a search model this small is announced, and needs no progress lines
 
 Notify = Callable[[str], None]
 Pulse = Callable[[], None]  # called often, and raises to stop the work
@@ -92,7 +91,8 @@ def download(
         f"Downloading the {purpose.name}, once: {repository} ({size(total)}, Apache-2.0) "
         f"from {hub.host()} to {folder()}.{resuming}"
     )
-    shown = notify if total > _QUIET_BYTES or purpose is hub.LANGUAGE_MODEL else lambda line: None
+    # The search model is small, and arrives while other output is being read.
+    shown = notify if purpose is hub.LANGUAGE_MODEL else lambda line: None
     report, done = _progress("Downloading", shown, pulse), total - missing
 
     def advance(count: int) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 
 from ghost.base.config import Config
 from ghost.base.db import Database
+from ghost.base.embedding import Embedder
 from ghost.base.schema import MIGRATIONS
 from ghost.base.workspace import Workspace
 from ghost.chats.scores import Scores
@@ -16,11 +17,11 @@ from ghost.memory.ledger import Ledger
 from ghost.memory.writer import Writer
 from ghost.models.registry import Models
 from ghost.runs.claims import Claims
+from ghost.runs.embedder import embedder_of
 from ghost.runs.hosted import Hosted, HostTools
 from ghost.runs.journal import Journal, Run, Step
 from ghost.runs.marks import Marks
 from ghost.runs.schedule import Schedule
-from ghost.runs.search_models import SearchModels, search_models
 from ghost.runs.usage import Usage
 from ghost.search.index import Index
 from ghost.tools.tool import Tool
@@ -51,10 +52,8 @@ class Runtime:
         self.scores = Scores(self.db)
         real = rehearsal_of
         self.usage: Usage = real.usage if real else Usage(self.db, config)
-        self.search_models: SearchModels = (
-            real.search_models if real else search_models(config, self.usage, notify)
-        )
-        self.index = Index(workspace, self.db, notify, config.zone, *self.search_models)
+        self.embedder: Embedder | None = real.embedder if real else embedder_of(config, self.usage)
+        self.index = Index(workspace, self.db, notify, config.zone, self.embedder)
         self.ledger = Ledger(self.db)
         self.writer = Writer(workspace, self.db, self.index.touch)
         self.journal = Journal(self.db, config.zone)
@@ -85,8 +84,7 @@ class Runtime:
     def close(self) -> None:
         if not self.is_rehearsal:
             self.models.close()
-            for model in self.search_models:
-                if model:
-                    model.release()
+            if self.embedder:
+                self.embedder.release()
         self.index.close()
         self.db.close()

@@ -42,6 +42,10 @@ def says_when(text: str) -> bool:
     return bool(_SAYS_WHEN.search(text.lower()))
 
 
+def undated(query: str) -> str:
+    return _DATE.sub(" ", " ".join(query.lower().split()))
+
+
 def periods(query: str, today: date, years: range) -> list[tuple[date, date]]:
     """The first and last day of each period named. One with no year stands for all of `years`."""
     matches = list(_DATE.finditer(" ".join(query.lower().split())))[:MAX_PERIODS]

@@ -12,8 +12,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ghost.base.db import Database
-from ghost.base.embedding import Embedded, Embedder, Reranker
-from ghost.base.errors import ConfigError, InputError, StorageError
+from ghost.base.embedding import Embedded, Embedder
+from ghost.base.errors import InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.base.workspace import Workspace
 from ghost.search import files
@@ -22,9 +22,8 @@ from ghost.search.filters import Filter
 from ghost.search.history import History, HistoryError, digest
 from ghost.search.meaning import Indexed, Meaning
 from ghost.search.places import Places
-from ghost.search.ranking import DEEP_HITS, Hit, reranked, staged_text, stored_text
+from ghost.search.ranking import Hit, staged_text, stored_text
 from ghost.search.store import Store, is_damage
-from ghost.search.vectors import is_latin
 from ghost.search.words import name_key, query_words
 
 if TYPE_CHECKING:
@@ -39,8 +38,8 @@ SCAN_SECONDS = 1.0
 IDLE_SECONDS = 60.0  # then `release_idle` frees the arrays that ranking uses
 
 T = TypeVar("T")
-# Keywords alone; with the embeddings that there are; making some more first; and reranking too.
-Effort = Literal["keywords", "stored", "filling", "deep"]
+# Keywords alone; with the embeddings that there are; or making some more first.
+Effort = Literal["keywords", "stored", "filling"]
 
 
 class Index:
@@ -53,7 +52,6 @@ class Index:
         warn: Callable[[str], None],
         zone: tzinfo = UTC,
         embedder: Embedder | None = None,
-        reranker: Reranker | None = None,
     ) -> None:
         self._root = workspace.root
         self._path = workspace.state / "index.db"
@@ -69,7 +67,6 @@ class Index:
         self._ranker: Ranker | None = None
         self._last_search = 0.0
         self._caught_up: Store | None = None
-        self._reranker = reranker
         self.meaning = Meaning(embedder, self._use, warn) if embedder else None
 
     def search(
@@ -94,35 +91,29 @@ class Index:
         if not words or not limit:
             return []
 
-        if effort == "deep" and not self._reranker:
-            raise ConfigError("A deep search uses a model, and search.embeddings is false.")
         meaning = None if effort == "keywords" else self.meaning
-        if meaning and effort != "stored":
+        if meaning and effort == "filling":
             meaning.begin()
         self._use(lambda store: self._catch_up(store, kinds))
-        if meaning and effort != "stored":
+        if meaning and effort == "filling":
             meaning.slice()
         embedded = self._embed_query(meaning, query, only) if meaning else None
         notes = {path: read_note(path, text) for path, text in staged.items() if text is not None}
-        # The cross-encoder reads only English.
-        reranker = self._reranker if effort == "deep" and is_latin(query) else None
-        count = max(limit, DEEP_HITS) if reranker else limit
 
         def find(store: Store) -> list[Hit]:
             if store is not self._caught_up:  # it was replaced a moment ago
                 self._catch_up(store, kinds)
             asked = (query, words, embedded, only, notes)
             ranked = self._ranker_of(store).rank(*asked)
-            hits, outdated = self._hits(store, ranked, count, staged, notes)
+            hits, outdated = self._hits(store, ranked, limit, staged, notes)
             if outdated:
                 self._scan(store, now=True)
                 self._history.update(store, reconcile="chats" in outdated)
                 ranked = self._ranker_of(store).rank(*asked)
-                hits, _ = self._hits(store, ranked, count, staged, notes)
+                hits, _ = self._hits(store, ranked, limit, staged, notes)
             return [self._places.add(hit, staged) for hit in hits]
 
-        hits = self._use(find)
-        return reranked(reranker, mask(query[:1000]), hits)[:limit] if reranker else hits
+        return self._use(find)
 
     def embed(
         self, *, seconds: float = math.inf, pace: str = "bulk", stop: Callable[[], bool] = bool
@@ -136,8 +127,6 @@ class Index:
     def release_idle(self) -> None:
         if self.meaning:
             self.meaning.embedder.release(idle=True)
-        if self._reranker:
-            self._reranker.release(idle=True)
         with self._lock:
             if time.monotonic() > self._last_search + IDLE_SECONDS:
                 self._drop_ranker()

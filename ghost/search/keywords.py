@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from ghost.search.documents import Passage
 from ghost.search.store import WORDS_TABLE, Store
 
 TITLE_WEIGHT = 4.0
+MUTED = 0.25
 STAGED = 2**40  # staged passages and their sources are numbered from here
 _K1, _B = 1.2, 0.75
 _PLACE = "doc * 2 + (col = 'title')"
@@ -29,6 +30,19 @@ class Match:
     rarity: float
     rows: Rows
     scores: Floats
+    share: float = 1.0  # how much it counts; `rarity` and `scores` include this
+
+
+def muted(matches: list[Match], words: Collection[str]) -> list[Match]:
+    """With these words counting for little beside the others."""
+    ceiling = max((m.rarity for m in matches if m.words[0] not in words and len(m.rows)), default=1)
+
+    def mute(match: Match) -> Match:
+        share = MUTED * min(ceiling / match.rarity, 1)
+        scores = match.scores * np.float32(share)
+        return Match(match.words, match.rarity * share, match.rows, scores, share)
+
+    return [mute(match) if match.words[0] in words else match for match in matches]
 
 
 class Matcher:

@@ -114,6 +114,8 @@ class Meaning:
             if not whole:
                 self._fail(error)
             return self.progress(str(error))
+        if whole:
+            self._rest_until = 0
         return self.progress()
 
     def progress(self, problem: str | None = None) -> Indexed:

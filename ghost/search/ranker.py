@@ -12,45 +12,48 @@ from ghost.base.embedding import Embedded
 from ghost.base.secrets import mask
 from ghost.search import signals
 from ghost.search.catalog import PASSAGE, Catalog, Floats, Mask, Rows, Table, numbers
+from ghost.search.cues import undated
 from ghost.search.documents import KINDS, Document, Passage, kind_of
 from ghost.search.filters import Filter
-from ghost.search.keywords import STAGED, Match, Matcher
+from ghost.search.keywords import STAGED, Match, Matcher, muted
 from ghost.search.store import Store
+from ghost.search.words import STOP_WORDS, name_key, query_words
 
-# Log-odds, from `bench/recall.py --fit`. The first two of each are set, not fitted: they keep an
-# exact match ahead of its neighbours, which a set of questions does not ask for.
+# Log-odds, from `bench/recall.py --fit`. The first three of each are set, not fitted. Those
+# questions never ask for an exact match, and a date in them is always the day of the chat.
 BY_KEYWORD = {
     "words": 1.0,
     "every word": 1.5,
-    "nearby words": 3.8,
-    "words in the whole": 1.9,
-    "speaker": 2.3,
-    "date": 2.7,
-    "says when": 1.8,
+    "date": 3.5,
+    "nearby words": 4.3,
+    "words in the whole": 2.3,
+    "speaker": 2.5,
+    "says when": 2.3,
     "question": -0.7,
     "answer": 0.7,
-    "length": 0.6,
+    "length": 0.7,
 }
 BY_MEANING = {
     "words": 1.0,
     "every word": 1.5,
-    "nearby words": 2.5,
-    "words in the whole": 1.2,
-    "speaker": 2.3,
-    "date": 2.7,
-    "says when": 1.8,
+    "date": 3.5,
+    "nearby words": 0.9,
+    "words in the whole": 1.3,
+    "speaker": 2.4,
+    "says when": 2.2,
     "question": -0.7,
-    "answer": 0.4,
-    "length": 0.5,
-    "meaning": 4.0,
-    "meaning before": 1.5,
-    "meaning around": 2.0,
-    "meaning in the whole": 4.0,
+    "answer": 0.6,
+    "length": 0.3,
+    "meaning": 2.1,
+    "meaning before": 2.1,
+    "meaning around": 2.1,
+    "meaning in the whole": 3.4,
 }
-WORD_VECTORS = 10.0
-SHORTLIST = 60  # how many of the best are compared word by word
+WORD_VECTORS = 8.4
+EXACT_NAME = 4.0  # for the note whose file name, title or alias is the whole query
+SHORTLIST = 80  # how many of the best are compared word by word
 # With no word in common, a passage must be this close to count as a hit.
-MIN_SIMILARITY = 0.3
+MIN_SIMILARITY = 0.25
 MAX_QUERY_CHARS = 1000  # of what a model reads
 
 
@@ -95,11 +98,16 @@ class Ranker:
         allowed = self._allowed(table, only)
         matches = self._matcher.match(self.store, table, words, [passage for _, passage in extra])
         query = query[:MAX_QUERY_CHARS]
+        topic = set(query_words(undated(query)))
+        if topic:  # a date's own words say little: 2026 is in the name of every diary file
+            matches = muted(matches, set(query_words(query)) - topic)
         found = signals.of_words(table, matches, allowed) | signals.of_form(table, query)
         name, bearers = signals.named_speaker(query, catalog.speakers)
         found["speaker"] = signals.of_speaker(table, name, bearers, matches)
         found["date"] = signals.of_dates(self.store, table, query, self._zone)
-        hit = (found["words"] > 0) | (found["date"] > 0)
+        hit = found["words"] > 0
+        if found["date"].any() and len(topic - STOP_WORDS) <= 1:
+            hit |= found["date"] == 1  # as in "what did we discuss yesterday?"
         if len(matches) > 1:  # an answer need not repeat the words of its question
             hit |= found["answer"] * found["words"][table.beside[-1]] > 0
         weights = BY_KEYWORD
@@ -114,10 +122,12 @@ class Ranker:
                 weights = BY_MEANING
         rows = np.flatnonzero(hit & allowed)
         scores = weigh(found, weights, rows)
+        for source in numbers(self.store, "source", "names WHERE name = ?", name_key(query)):
+            scores[table.source[rows] == source] += EXACT_NAME
         # Ties go to the newest.
         order = np.argsort(scores, kind="stable")[::-1]
         rows, scores = rows[order], scores[order]
-        if embedded and weights is BY_MEANING and len(rows):
+        if embedded and weights is BY_MEANING and len(rows) and matches:
             self._refine(table, rows[:SHORTLIST], scores[:SHORTLIST], embedded, matches)
         seen = set()
         for row, score in zip(rows, scores, strict=True):

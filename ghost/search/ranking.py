@@ -1,17 +1,12 @@
-"""A hit, the text that it shows, and the second opinion of a deep search."""
+"""A hit, and the text that it shows."""
 
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from ghost.base.embedding import Reranker
-from ghost.search.documents import Passage, meaning_text
+from ghost.search.documents import Passage
 from ghost.search.store import Store
-
-DEEP_HITS = 30  # how many of the best the cross-encoder reads
-DEEP_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -47,15 +42,3 @@ def staged_text(best: Passage, passages: list[Passage]) -> str:
         return best.text
     other = next((p.text for p in passages if p.position == (0 if best.position else -1)), "")
     return f"{best.text}\n\n{other}".strip()
-
-
-def reranked(reranker: Reranker, query: str, hits: Sequence[Hit]) -> list[Hit]:
-    """Scores only rise, so the hits that were read stay ahead of the rest."""
-    read = hits[:DEEP_HITS]
-    texts = [meaning_text(hit.title if hit.path else hit.speaker, hit.text) for hit in read]
-    odds = reranker.score(query, texts) if read else []
-    scored = [
-        replace(hit, score=hit.score + DEEP_WEIGHT * (value - min(odds)))
-        for hit, value in zip(read, odds, strict=True)
-    ]
-    return [*sorted(scored, key=lambda hit: -hit.score), *hits[DEEP_HITS:]]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, tzinfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ghost.base.embedding import Embedded
 from ghost.search import cues
@@ -42,7 +43,8 @@ def of_words(table: Table, matches: Sequence[Match], allowed: Mask) -> Signals:
             np.maximum.at(spread, table.beside[step][match.rows], share * match.scores)
         near += spread
         holders = np.bincount(table.group[match.rows], minlength=table.groups) > 0
-        in_group += holders * np.float32(math.log((table.groups + 1) / (holders.sum() + 0.5)))
+        rarity = math.log((table.groups + 1) / (holders.sum() + 0.5))
+        in_group += holders * np.float32(rarity * match.share)
     return {
         "words": _share(own, allowed),
         "nearby words": _share(near, allowed),
@@ -82,21 +84,24 @@ def of_speaker(table: Table, name: str, bearers: list[int], matches: Sequence[Ma
     found = np.isin(table.speaker, bearers)
     for match in matches:
         if searchable(name) in match.words:
-            found |= np.isin(table.group, table.group[match.rows[~table.in_chat[match.rows]]])
+            files = np.zeros(table.groups, bool)
+            files[table.group[match.rows[~table.in_chat[match.rows]]]] = True
+            found |= files[table.group]
     return found.astype(np.float32)
 
 
 def of_dates(store: Store, table: Table, query: str, zone: tzinfo) -> Floats:
+    """1 inside a named day, week or month. A whole year says less, and may be part of a name."""
     today = datetime.now(zone).date()
-    found = np.zeros(table.count, bool)
+    found = np.zeros(table.count, np.float32)
     for first, last in cues.periods(query, today, range(today.year - MAX_YEARS, today.year + 2)):
-        found |= (table.time >= _at(first, time.min, zone)) & (
-            table.time <= _at(last, time.max, zone)
-        )
+        start, end = _at(first, time.min, zone), _at(last, time.max, zone)
+        inside = (table.time >= start) & (table.time <= end)
         stated = "facets WHERE key = 'day' AND value BETWEEN ? AND ?"
         if len(files := numbers(store, "source", stated, str(first), str(last))):
-            found |= np.isin(table.source, files)
-    return found.astype(np.float32)
+            inside |= np.isin(table.source, files)
+        np.maximum(found, 1 if (last - first).days < 31 else 0.4, out=found, where=inside)
+    return found
 
 
 def of_meaning(table: Table, similarity: Floats, known: Mask, cover: Floats) -> Signals:
@@ -117,33 +122,42 @@ def of_word_vectors(
     store: Store, table: Table, rows: Rows, query: Embedded, matches: Sequence[Match]
 ) -> Floats:
     """For each of `rows`: how close a word in or beside it comes to each word of the query."""
-    by_word = {word: match for match in matches for word in match.words}
-    asked = [(by_word[w], signs) for w, signs in telling_words(query).items() if w in by_word]
-    if not asked:
-        return np.zeros(len(rows), np.float32)
     wanted = np.unique([rows, *(table.beside[step][rows] for step in CONTEXT)])
-    close = np.array([np.where(np.isin(wanted, m.rows), ALIKE, UNLIKE) for m, _ in asked])
-    width = len(asked[0][1])
-    stored = store.db.rows(
-        "SELECT passages.id, signs FROM json_each(?) CROSS JOIN passages ON passages.id = value"
-        " CROSS JOIN vectors USING (key) CROSS JOIN signs ON signs.id = vectors.id"
-        " WHERE length(signs) > 0 AND length(signs) % ? = 0",
-        *(str(table.id[wanted].tolist()), width),
-    )
-    if stored:
-        words = np.frombuffer(b"".join(row[1] for row in stored), np.uint64).reshape(-1, width // 8)
-        starts = np.cumsum([0, *(len(row[1]) // width for row in stored[:-1])])
-        columns = np.searchsorted(table.id[wanted], [row[0] for row in stored])
-        parts = np.ascontiguousarray(words.T)
-        for number, (_, signs) in enumerate(asked):
-            differing = np.bitwise_count(parts ^ np.frombuffer(signs, np.uint64)[:, None])
-            least = np.minimum.reduceat(differing.sum(axis=0, dtype=np.uint16), starts)
-            close[number, columns] = 1 - least / (width * 4)
+    close = np.empty((len(matches), len(wanted)))
+    for number, match in enumerate(matches):
+        holds = np.zeros(table.count, bool)
+        holds[match.rows] = True
+        close[number] = np.where(holds[wanted], ALIKE, UNLIKE)
+    if asked := telling_words(query):
+        width = len(query.signs[0])
+        ids, starts, parts = _stored_signs(store, table.id[wanted], width)
+        columns = np.searchsorted(table.id[wanted], ids)
+        for number, match in enumerate(matches):
+            if ids and (signs := asked.get(match.words[0])):
+                differing = np.bitwise_count(parts ^ np.frombuffer(signs, np.uint64)[:, None])
+                least = np.minimum.reduceat(differing.sum(axis=0, dtype=np.uint16), starts)
+                close[number, columns] = 1 - least / (width * 4)
     best = close[:, np.searchsorted(wanted, rows)]
     for step, share in CONTEXT.items():
         best = np.maximum(best, share * close[:, np.searchsorted(wanted, table.beside[step][rows])])
-    weights = np.array([match.rarity for match, _ in asked])
+    weights = np.array([match.rarity for match in matches])
     return np.asarray(weights @ best / weights.sum(), np.float32)
+
+
+def _stored_signs(
+    store: Store, ids: Rows, width: int
+) -> tuple[list[int], Rows, NDArray[np.uint64]]:
+    """The passages that have word vectors, each one's first column, and a column for each word."""
+    stored = store.db.rows(
+        "SELECT passages.id, signs FROM json_each(?) CROSS JOIN passages ON passages.id = value"
+        " CROSS JOIN vectors ON vectors.key = passages.key"
+        " CROSS JOIN signs ON signs.id = vectors.id"
+        " WHERE length(signs) > 0 AND length(signs) % ? = 0",
+        *(str(ids.tolist()), width),
+    )
+    words = np.frombuffer(b"".join(row[1] for row in stored), np.uint64).reshape(-1, width // 8)
+    starts = np.cumsum([0, *(len(row[1]) // width for row in stored[:-1])])
+    return [row[0] for row in stored], starts, np.ascontiguousarray(words.T)
 
 
 def _share(values: Floats, allowed: Mask) -> Floats:

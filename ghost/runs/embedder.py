@@ -1,4 +1,4 @@
-"""Choosing the models that read text for search, and counting what a paid one spends."""
+"""Choosing the model that embeds, and counting what a paid one spends."""
 
 from __future__ import annotations
 
@@ -8,21 +8,19 @@ from collections.abc import Callable
 
 from ghost.base.clock import system_clock
 from ghost.base.config import Config
-from ghost.base.embedding import Embedder, Reranker
+from ghost.base.embedding import Embedder
 from ghost.base.errors import DailyLimitError
-from ghost.models.search_models import LocalEmbedder, LocalReranker
+from ghost.models.minilm import LocalEmbedder
 from ghost.runs.usage import Usage
 
 _HOLD_SECONDS = 300
 
-SearchModels = tuple[Embedder | None, Reranker | None]
 
-
-def search_models(config: Config, usage: Usage, notify: Callable[[str], None]) -> SearchModels:
+def embedder_of(config: Config, usage: Usage) -> Embedder | None:
     if not config.search.embeddings:
-        return None, None
+        return None
     if not (alias := config.search.embedding_model):
-        return LocalEmbedder(), LocalReranker(notify)
+        return LocalEmbedder()
     from ghost.models.embeddings import RemoteEmbedder
 
     def meter(expected: int, call: Callable[[], int]) -> None:
@@ -34,4 +32,4 @@ def search_models(config: Config, usage: Usage, notify: Callable[[str], None]) -
         finally:
             usage.settle(holder, now, used, 0, metered=True)
 
-    return RemoteEmbedder(alias, config.models[alias], meter), LocalReranker(notify)
+    return RemoteEmbedder(alias, config.models[alias], meter)

@@ -1,4 +1,4 @@
-"""The two small models that search runs on this machine, and how their files get here."""
+"""The small embedding model that search runs on this machine, and how its files get here."""
 
 from __future__ import annotations
 
@@ -15,11 +15,9 @@ from ghost.models import weights
 from ghost.models.encoder import Encoder
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
-RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 RETRY_SECONDS = 3600  # after a failed download, unless the user asks
 _VOCABULARY = "tokenizer.json"
 _GRAPH = "onnx/model_quantized.onnx"
-_CHECKPOINT = "model.safetensors"
 
 Notify = Callable[[str], None]
 
@@ -30,7 +28,7 @@ class LocalEmbedder:
     batch = 16
 
     def __init__(self) -> None:
-        self._folder = _folder(EMBEDDER)
+        self._folder = weights.folder() / EMBEDDER.rpartition("/")[2]
         self._files = (self._folder / _GRAPH, self._folder / _VOCABULARY)
         self._failed = self._folder / "failed"
         # Two processes, so that a query never waits behind background work.
@@ -48,7 +46,7 @@ class LocalEmbedder:
         if self.state() == "ready":
             return
         try:
-            _fetch(EMBEDDER, _GRAPH, "or set search.embeddings = false", notify, pulse)
+            _fetch(self._folder, notify, pulse)
         except ProviderError:
             if not weights.is_offline():
                 with suppress(OSError):
@@ -70,58 +68,17 @@ class LocalEmbedder:
         self._back.stop(idle=idle)
 
 
-class LocalReranker:
-    def __init__(self, notify: Notify) -> None:
-        self._notify = notify
-        self._graph = _folder(RERANKER) / "model.onnx"
-        self._encoder = Encoder(self._graph, _folder(RERANKER) / _VOCABULARY)
-
-    def score(self, query: str, texts: Sequence[str]) -> list[float]:
-        if not self._graph.exists():
-            other = "or search without --deep"
-            _fetch(RERANKER, _CHECKPOINT, other, self._notify, lambda: None, built=self._graph)
-        return self._encoder.ask([(query, text) for text in texts], parallel=True)
-
-    def release(self, *, idle: bool = False) -> None:
-        self._encoder.stop(idle=idle)
-
-
-def _folder(repository: str) -> Path:
-    return weights.folder() / repository.rpartition("/")[2]
-
-
-def _fetch(
-    repository: str, name: str, other: str, notify: Notify, pulse: Pulse, built: Path | None = None
-) -> None:
+def _fetch(folder: Path, notify: Notify, pulse: Pulse) -> None:
     from ghost.models import hub
 
-    folder, purpose = _folder(repository), hub.Purpose("search model", other)
+    purpose = hub.Purpose("search model", "or set search.embeddings = false")
     try:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / _GRAPH).parent.mkdir(parents=True, exist_ok=True)
         with locks.locked(folder / "download.lock"):
-            if built and built.exists():
-                return
-            if names := [n for n in (_VOCABULARY, name) if not (folder / n).exists()]:
-                weights.download(repository, names, folder, notify, pulse, purpose=purpose)
-            if built:
-                _build(folder / name, built)
+            if names := [name for name in (_VOCABULARY, _GRAPH) if not (folder / name).exists()]:
+                weights.download(EMBEDDER, names, folder, notify, pulse, purpose=purpose)
     except OSError as error:
         raise ProviderError(
             f"Cannot store the search model in {folder}: {error.strerror}. "
             "Make room there, or set XDG_CACHE_HOME to another folder."
         ) from error
-
-
-def _build(checkpoint: Path, graph: Path) -> None:
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    from ghost.models.bert import build
-
-    partial = graph.with_suffix(".part")
-    try:
-        partial.write_bytes(build(load_file(checkpoint)))
-    except (SafetensorError, LookupError) as error:
-        raise ProviderError(f"{checkpoint} is damaged ({error}). Delete it.") from error
-    partial.replace(graph)
-    checkpoint.unlink()
