@@ -44,7 +44,10 @@ if TYPE_CHECKING:
     from ghost.runs.backup import Copy
     from ghost.runs.findings import Health
     from ghost.runs.forget.plan import Plan
+    from ghost.runs.night.effects import Rule
     from ghost.runs.replay import Replay
+    from ghost.runs.talk.conversation import Conversation
+    from ghost.runs.talk.turn import Answer
     from ghost.runs.why import Reason
     from ghost.search.graph import Graph
 
@@ -171,6 +174,49 @@ class Ghost:
 
     def messages(self, chat: str) -> list[Message]:
         return self._runtime.chats.messages(chat)
+
+    def chat(
+        self,
+        chat: str,
+        text: str,
+        *,
+        surface: str = "app",
+        id: str | None = None,
+        name: str | None = None,
+        at: datetime | None = None,
+        private: bool = False,
+        on_text: Callable[[str], object] | None = None,
+        on_restart: Callable[[], object] | None = None,
+        cancel: threading.Event | None = None,
+        now: datetime | None = None,
+    ) -> Answer:
+        """Take one message or score, and reply. The same `id` again gives the same answer."""
+        from ghost.runs.talk.turn import Incoming, Listener, Turn
+
+        control = self._control(now)
+        incoming = Incoming(chat, text, surface, id, name, at, private)
+        listener = Listener(on_text, on_restart, cancel)
+        answer = Turn(self._runtime, control, incoming, listener, self._host.entered).take()
+        if (run := answer.run) and self._runtime.journal.family_size(run.id) > 1:
+
+            def follow() -> None:
+                with self._host.entered():
+                    scheduler.follow(self._runtime, [run.id], control)
+
+            self._host.in_background(follow)
+        return answer
+
+    def chat_news(self, chat: str) -> list[Message]:
+        """Replies, each given once, on research that the chat started and that has ended."""
+        from ghost.runs.talk.news import news
+
+        return news(self._runtime, chat, system_clock())
+
+    def conversation(self, prefix: str = "chat") -> Conversation:
+        """`chat` with slash commands, for one person. Their chats' ids start with `prefix`."""
+        from ghost.runs.talk.conversation import Conversation
+
+        return Conversation(self.chat, self.chats, prefix)
 
     def score(
         self,
@@ -468,6 +514,12 @@ class Ghost:
     def recall(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> Recalled:
         """As `context`, with the part that can be cached, the size, and what was cut."""
         return recall(self._runtime, query, tokens)
+
+    def playbook(self) -> list[Rule]:
+        """Each entry, with its evidence and the scores before and since it was added."""
+        from ghost.runs.night.effects import rules
+
+        return rules(self._runtime, system_clock())
 
     def why(self, what: str) -> list[Reason]:
         """Where each statement of a note came from, or each one that holds a phrase."""

@@ -29,6 +29,9 @@ class Embedder(Protocol):
     def fetch(self, notify: Callable[[str], None], pulse: Pulse) -> None:
         """Make it ready."""
 
+    def postpone(self) -> None:
+        """Be `unavailable` for a while, to every process, unless it is ready."""
+
     def warm(self) -> None:
         """Start to load, without waiting."""
 

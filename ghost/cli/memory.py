@@ -11,7 +11,7 @@ from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, warn
 
 KINDS = click.Choice(["notes", "diary", "references", "chats"], case_sensitive=False)
-DOWNLOAD_SECONDS = 10  # once the hits are shown; what is left resumes with the next command
+DOWNLOAD_SECONDS = 5  # what is left resumes with the next command
 
 
 @command()
@@ -68,6 +68,7 @@ def context(query: tuple[str, ...], tokens: int | None, as_json: bool) -> None:
 
     with open_ghost() as ghost:
         found = ghost.recall(" ".join(query), tokens=DEFAULT_TOKENS if tokens is None else tokens)
+        ghost.await_download(DOWNLOAD_SECONDS)
     if as_json:
         return print_json(found)
     if found.text:

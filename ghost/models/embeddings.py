@@ -39,6 +39,9 @@ class RemoteEmbedder:
     def fetch(self, notify: Callable[[str], None], pulse: Pulse) -> None:
         """The server holds the model."""
 
+    def postpone(self) -> None:
+        """The server holds the model."""
+
     def warm(self) -> None:
         """The server holds the model."""
 

@@ -21,8 +21,9 @@ ANSWER_SECONDS = 120.0
 
 
 class Encoder:
-    def __init__(self, model: Path, vocabulary: Path, *, niceness: int = 0) -> None:
-        self._arguments = [str(value) for value in (model, vocabulary, IDLE_SECONDS, niceness)]
+    def __init__(self, model: Path, vocabulary: Path, *, background: bool = False) -> None:
+        idle_seconds, niceness = (2, 10) if background else (IDLE_SECONDS, 0)
+        self._arguments = [str(value) for value in (model, vocabulary, idle_seconds, niceness)]
         self._folder = vocabulary.parent
         self._child: subprocess.Popen[bytes] | None = None
         self._lock = threading.RLock()

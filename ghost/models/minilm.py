@@ -32,7 +32,7 @@ class LocalEmbedder:
         self._files = (self._folder / _GRAPH, self._folder / _VOCABULARY)
         self._failed = self._folder / "failed"
         # Two processes, so that a query never waits behind background work.
-        self._front, self._back = Encoder(*self._files), Encoder(*self._files, niceness=10)
+        self._front, self._back = Encoder(*self._files), Encoder(*self._files, background=True)
 
     def state(self) -> str:
         if all(map(os.path.isfile, self._files)):
@@ -49,9 +49,12 @@ class LocalEmbedder:
             _fetch(self._folder, notify, pulse)
         except ProviderError:
             if not weights.is_offline():
-                with suppress(OSError):
-                    self._failed.touch()
+                self.postpone()
             raise
+
+    def postpone(self) -> None:
+        with suppress(OSError):
+            self._failed.touch()
 
     def warm(self) -> None:
         self._front.start()

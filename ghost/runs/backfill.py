@@ -31,12 +31,16 @@ def embedding_beside(runtime: Runtime, stop: threading.Event) -> Iterator[None]:
             left.wait(LOOK_SECONDS)
 
     thread = threading.Thread(target=work, name="ghost-embedding", daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError as error:  # the scheduler matters more, and outlasts this
+        runtime.notify(f"Search will not embed in the background: {error}.")
     try:
         yield
     finally:
         left.set()
-        thread.join(_PARTING_SECONDS)
+        if thread.is_alive():
+            thread.join(_PARTING_SECONDS)
 
 
 def embed_briefly(runtime: Runtime, seconds: float) -> None:

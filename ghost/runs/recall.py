@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -40,6 +40,7 @@ _TITLES = {
 _TEMPLATE = re.compile(
     r"(?s)<!--.{0,2000}?-->|\A\s*# (?:Soul|Boot|Operator|Playbook)[ \t]*(?:\n|\Z)"
 )
+_BARE_HEADING = re.compile(r"(?m)^## .*\s*(?=^## |\Z)")
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.md")
 _NO_ROOM = "[memory cut: too few tokens]\n"
 
@@ -52,11 +53,13 @@ class Recalled:
     cut: list[str] = field(default_factory=list)  # what did not fit, in whole or in part
 
 
-def recall(runtime: Runtime, query: str | None, tokens: int) -> Recalled:
+def recall(runtime: Runtime, query: str | None, tokens: int, shown: Sequence[str] = ()) -> Recalled:
+    """Hits leave out the sentences of `shown`, which the prompt holds already."""
     if type(tokens) is not int or tokens < 0:
         raise InputError(f"`tokens` must be a whole number, from 0, and is {tokens!r}.")
     writer, room = _Composer(runtime), tokens * BYTES_PER_TOKEN
     stable = writer.stable(int(room * STABLE_SHARE))
+    writer.skip(shown)
     text = stable + (writer.found(query, room - _size(stable)) if query else "")
     if writer.cut and not text and _size(_NO_ROOM) <= room:
         text = _NO_ROOM
@@ -83,6 +86,10 @@ class _Composer:
             for sentence in sentences(fact.text)
         }
 
+    def skip(self, texts: Sequence[str]) -> None:
+        for text in texts:
+            self._said |= _keys(text)
+
     def stable(self, room: int) -> str:
         sections: dict[str, tuple[str, str]] = {}
         earlier: set[str] = set()
@@ -90,6 +97,7 @@ class _Composer:
             whole = _TEMPLATE.sub("", self._body(placed(self._root, path))).strip()
             # Far more than can be shown, so that a secret is never cut before it is masked.
             text = self._unsaid(mask(whole[: room * 4 + 2**16]), earlier)
+            text = _BARE_HEADING.sub("", text).strip() if path == PLAYBOOK else text
             earlier |= _keys(text)
             if text:
                 sections[path] = f"\n## {_TITLES[path]}\n", defused(text) + "\n"

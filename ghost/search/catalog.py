@@ -24,7 +24,7 @@ PASSAGE = np.dtype(
 )
 NEIGHBOURS = (-2, -1, 1, 2)
 _PAGE = 5000
-_BLOCK_BYTES = 2**17  # of vectors: as floats, a block still fits the processor's cache
+_BLOCK_BYTES = 3 * 2**17  # of vectors: as floats, a block still fits the processor's cache
 
 
 class Table:
@@ -132,7 +132,8 @@ class Catalog:
         query /= np.linalg.norm(query)
         step = _BLOCK_BYTES // len(query)
         for start in range(0, len(found), step):
-            found[start : start + step] = self._matrix[start : start + step] @ query
+            block = self._matrix[start : start + step].astype(np.float32)
+            np.dot(block, query, out=found[start : start + step])
         return found * self._scale, self._scale > 0
 
     def _update_vectors(self) -> None:

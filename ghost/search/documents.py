@@ -14,6 +14,7 @@ from ghost.base.text import one_line
 from ghost.base.workspace import IDENTITY_FILES, SCRIPT_FOLDERS, usual
 from ghost.chats.recalled import unrecalled
 from ghost.memory.markdown import read_front_matter, split_front_matter
+from ghost.memory.reviews import is_review, without_self_score
 from ghost.search.cues import says_when
 from ghost.search.words import name_key, searchable
 
@@ -93,6 +94,8 @@ def read_note(path: str, text: str) -> Document:
     fields, problem = _fields(front) if front else ({}, None)
     if path in IDENTITY_FILES:  # their comments are the template's hints, not memories
         body = re.sub(r"(?s)<!--.{0,2000}?-->", "", body)
+    if is_review(path):  # a chat must never learn how its own replies were marked
+        body = without_self_score(body)
     lowered = {key.lower(): value for key, value in fields.items()}
     stem = mask(path.rpartition("/")[2][:-3])
     title = mask(one_line(" ".join(texts(lowered.get("title"))))) or stem

@@ -50,7 +50,7 @@ class Meaning:
         self._closed = threading.Event()
         self._download: threading.Thread | None = None
         self._starting = threading.Lock()
-        self._adopted = False
+        self._adopted = self._arriving = False
         self._rest_until = self._next_slice = 0.0
 
     def usable(self) -> bool:
@@ -68,8 +68,13 @@ class Meaning:
                     self._download.start()
 
     def await_download(self, seconds: float) -> None:
-        if self._download:
-            self._download.join(seconds)
+        if not self._download:
+            return
+        self._download.join(seconds)
+        # A network that drops packets gives no error in time, and must not slow every command.
+        if self._download.is_alive() and not self._arriving:
+            self.embedder.postpone()
+            self._fail(ProviderError("Its model has not begun to arrive. Try `ghost reindex`."))
 
     def query(self, text: str) -> Embedded | None:
         """None if this query has to do with keywords."""
@@ -212,6 +217,7 @@ class Meaning:
             self._fail(error)
 
     def _pulse(self) -> None:
+        self._arriving = True
         if self._closed.is_set():
             raise _Stopped
 
@@ -221,6 +227,6 @@ class Meaning:
         self._once(type(error).__name__, f"Search goes on with keywords. {error}")
 
     def _once(self, key: str, line: str) -> None:
-        if key not in self._said:
+        if key not in self._said and not self._closed.is_set():
             self._said.add(key)
             self._notify(line)

@@ -124,17 +124,25 @@ class Ranker:
         scores = weigh(found, weights, rows)
         for source in numbers(self.store, "source", "names WHERE name = ?", name_key(query)):
             scores[table.source[rows] == source] += EXACT_NAME
-        # Ties go to the newest.
-        order = np.argsort(scores, kind="stable")[::-1]
-        rows, scores = rows[order], scores[order]
-        if embedded and weights is BY_MEANING and len(rows) and matches:
-            self._refine(table, rows[:SHORTLIST], scores[:SHORTLIST], embedded, matches)
+        refiner = embedded if weights is BY_MEANING else None
         seen = set()
-        for row, score in zip(rows, scores, strict=True):
+        for row, score in self._ordered(table, rows, scores, refiner, matches):
             if (source := table.source[row]) not in seen:
                 seen.add(source)
                 number = int(table.id[row])
                 yield extra[number - STAGED] if number >= STAGED else number, float(score)
+
+    def _ordered(
+        self, table: Table, rows: Rows, scores: Floats, query: Embedded | None, matches: list[Match]
+    ) -> Iterator[tuple[int, float]]:
+        """Best first, and among equals the newest. The rest is sorted only if it is asked for."""
+        bar = np.partition(scores, -SHORTLIST)[-SHORTLIST] if len(rows) > SHORTLIST else -np.inf
+        for number, part in enumerate((scores >= bar, scores < bar)):
+            order = np.argsort(scores[part], kind="stable")[::-1]
+            ranked, values = rows[part][order], scores[part][order]
+            if number == 0 and query and matches and len(ranked):
+                self._refine(table, ranked[:SHORTLIST], values[:SHORTLIST], query, matches)
+            yield from zip(ranked, values, strict=True)
 
     def _refine(
         self, table: Table, rows: Rows, scores: Floats, query: Embedded, matches: Sequence[Match]

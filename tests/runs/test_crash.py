@@ -259,7 +259,11 @@ def test_serve_outlasts_an_unexpected_error(make_world, monkeypatch):
     start, refusals = threading.Thread.start, [RuntimeError("can't start new thread")]
 
     def start_or_refuse(thread):
-        if threading.current_thread().name == "ghost" and refusals:
+        if (
+            threading.current_thread().name == "ghost"
+            and thread.name != "ghost-embedding"
+            and refusals
+        ):
             raise refusals.pop()
         start(thread)
 

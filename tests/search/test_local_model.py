@@ -1,6 +1,7 @@
 """The local model. The test that downloads it runs only where CI or REAL_MODELS is set."""
 
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -45,6 +46,19 @@ def test_a_failed_download_is_said_once_and_tried_again_on_request(world, serve)
     assert "goes on with keywords. Cannot download the search model" in warning
     assert len(hub.received) == 1
     assert "HTTP 503" in world.ghost.reindex().problem and len(hub.received) == 2
+
+
+def test_a_silent_hub_holds_up_one_command_and_no_search(world, serve):
+    answer = threading.Event()
+    serve(lambda received: answer.wait(30) and (503, {}, ""))
+    world.write("notes/a.md", "clay")
+    assert find(world, "clay") == ["notes/a.md"]
+    world.ghost.await_download(0.01)
+    assert "has not begun to arrive" in world.warnings[0]
+    assert world.runtime.embedder.state() == "unavailable"
+    answer.set()
+    world.ghost.await_download(30)
+    assert len(world.warnings) == 1
 
 
 def test_a_download_is_announced_and_damaged_files_are_named(world, serve):
