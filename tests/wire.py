@@ -150,7 +150,65 @@ class WireServer(Loopback):
         if isinstance(answer, tuple):
             return answer
         reply = Reply(text=answer) if isinstance(answer, str) else answer
-        return 200, {}, (write_openai if openai else write_anthropic)(reply)
+        whole = (write_openai if openai else write_anthropic)(reply)
+        if received.body.get("stream"):
+            return events(*(stream_openai if openai else stream_anthropic)(whole, received.body))
+        return 200, {}, whole
+
+
+def events(*items):
+    """A raw answer of server-sent events."""
+    lines = (
+        f"data: {item}"
+        if isinstance(item, str)
+        else (f"event: {item['type']}\n" if "type" in item else "") + f"data: {json.dumps(item)}"
+        for item in items
+    )
+    return 200, {"content-type": "text/event-stream"}, "".join(f"{line}\n\n" for line in lines)
+
+
+def pieces(text):
+    return [text[start : start + 3] for start in range(0, len(text or ""), 3)]
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def stream_openai(whole, body):
+    (choice,) = whole["choices"]
+    yield chunk(role="assistant", content="")
+    yield from (chunk(content=piece) for piece in pieces(choice["message"]["content"]))
+    for index, call in enumerate(choice["message"].get("tool_calls", ())):
+        opening = {**call, "index": index, "function": {**call["function"], "arguments": ""}}
+        yield chunk(tool_calls=[opening])
+        for piece in pieces(call["function"]["arguments"]):
+            yield chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}])
+    yield chunk(choice["finish_reason"])
+    if body.get("stream_options", {}).get("include_usage"):
+        yield {"choices": [], "usage": whole["usage"]}
+    yield "[DONE]"
+
+
+def stream_anthropic(whole, body):
+    usage = whole["usage"]
+    opening = {**whole, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    yield {"type": "message_start", "message": opening}
+    yield {"type": "ping"}
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "text":
+            empty, kind, key, text = {"text": ""}, "text_delta", "text", block["text"]
+        else:
+            empty, kind, key = {"input": {}}, "input_json_delta", "partial_json"
+            text = json.dumps(block["input"])
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        for piece in pieces(text):
+            delta = {"type": kind, key: piece}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"output_tokens": usage["output_tokens"], "input_tokens": None}
+    yield {"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": ending}
+    yield {"type": "message_stop"}
 
 
 def error(status, message, headers=None, **fields):

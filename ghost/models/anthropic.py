@@ -13,6 +13,7 @@ from ghost.base.errors import RunError
 from ghost.models import schemas
 from ghost.models.endpoint import Endpoint, NotFound
 from ghost.models.remote import CHECK_SECONDS, RemoteModel, arguments_object, read_calls, tokens
+from ghost.models.streams import MessageCollector
 from ghost.models.types import Reply, Request, Turn
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -27,6 +28,7 @@ class _Endpoint(Endpoint):
 
 class AnthropicModel(RemoteModel):
     path = "/messages"
+    collector = MessageCollector
 
     def __init__(self, alias: str, settings: ModelConfig) -> None:
         url, mark, query = (settings.base_url or "https://api.anthropic.com").partition("?")

@@ -9,6 +9,7 @@ import os
 import re
 import threading
 import time
+from collections.abc import Iterator
 from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -19,9 +20,12 @@ from ghost.base.text import one_line
 if TYPE_CHECKING:
     import httpx
 
+    from ghost.models.streams import Collector
+
 MAX_REPLY_BYTES = 32 * 2**20
 PAUSES_SECONDS = (0.25, 1.0)  # before the second and third try; the scheduler does the long waits
 _LONGEST_PAUSE_SECONDS = 2
+_EVENTS = "text/event-stream"
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum model length"
     r"|request_too_large",
@@ -138,20 +142,28 @@ class Endpoint:
     def headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if (key := self.key()) else {}
 
-    def call(self, path: str, body: Any, deadline: float) -> dict[str, Any]:
+    def call(
+        self, path: str, body: Any, deadline: float, collector: Collector | None = None
+    ) -> dict[str, Any]:
         """POST `body`, or GET if it is None. `deadline` is a time on the monotonic clock."""
         for pause in PAUSES_SECONDS:
             try:
-                return self.call_once(path, body, deadline)
+                return self.call_once(path, body, deadline, collector)
             except Passing as error:
                 pause = max(pause, error.retry_after_seconds or 0)
                 if pause > min(_LONGEST_PAUSE_SECONDS, deadline - time.monotonic()):
                     raise
+                if collector and collector.has_spoken:
+                    raise
                 time.sleep(pause)
-        return self.call_once(path, body, deadline)
+        return self.call_once(path, body, deadline, collector)
 
-    def call_once(self, path: str, body: Any, deadline: float) -> dict[str, Any]:
-        response, content = self._exchange(path, body, deadline)
+    def call_once(
+        self, path: str, body: Any, deadline: float, collector: Collector | None = None
+    ) -> dict[str, Any]:
+        response, content = self._exchange(path, body, deadline, collector)
+        if isinstance(content, dict):
+            return content
         try:
             answer = json.loads(content)
         except (ValueError, RecursionError):
@@ -167,7 +179,9 @@ class Endpoint:
         if client:
             client.close()
 
-    def _exchange(self, path: str, body: Any, deadline: float) -> tuple[httpx.Response, bytes]:
+    def _exchange(
+        self, path: str, body: Any, deadline: float, collector: Collector | None
+    ) -> tuple[httpx.Response, bytes | dict[str, Any]]:
         import httpx
 
         path, _, query = path.partition("?")
@@ -183,7 +197,18 @@ class Endpoint:
             f"{self.subject} did not answer within {left:.0f} seconds. "
             f"If it is only slow, raise models.{self._alias}.timeout_seconds."
         )
-        content = bytearray()
+
+        def chunks(response: httpx.Response) -> Iterator[bytes]:
+            size = 0
+            # Some servers trickle blank lines, which would keep a read timeout from firing.
+            for chunk in response.iter_bytes():
+                size += len(chunk)
+                if time.monotonic() > deadline:
+                    raise late
+                if size > MAX_REPLY_BYTES:
+                    raise self.failure(200, f"more than {MAX_REPLY_BYTES // 2**20} MB")
+                yield chunk
+
         try:
             with client.stream(
                 "POST" if sent else "GET",
@@ -192,13 +217,10 @@ class Endpoint:
                 headers=headers,
                 timeout=httpx.Timeout(left, connect=min(left, 10)),
             ) as response:
-                # Some servers trickle blank lines, which would keep a read timeout from firing.
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if time.monotonic() > deadline:
-                        raise late
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise self.failure(200, f"more than {MAX_REPLY_BYTES // 2**20} MB")
+                is_stream = _EVENTS in response.headers.get("content-type", "")
+                if collector and is_stream and response.is_success:
+                    return response, self._collect(chunks(response), collector)
+                return response, b"".join(chunks(response))
         except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
             raise late from error
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -207,7 +229,28 @@ class Endpoint:
                 f"{self.subject} cannot be reached ({self._quote(str(error)) or 'no answer'}). "
                 f"Check that the server is running, and models.{self._alias}.base_url."
             ) from error
-        return response, bytes(content)
+
+    def _collect(self, chunks: Iterator[bytes], collector: Collector) -> dict[str, Any]:
+        import httpx
+        from httpx_sse import EventSource
+
+        collector.reset()
+        limited = httpx.Response(200, headers={"content-type": _EVENTS}, content=chunks)
+        for sent in EventSource(limited).iter_sse():
+            if sent.data.startswith("[DONE]"):
+                break
+            try:
+                event = json.loads(sent.data or "{}")
+                if event.get("error"):
+                    raise self.failure(200, event)
+                text = collector.take(event)
+            except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+                raise self.failure(200, sent.data[:2000]) from error
+            collector.has_spoken |= bool(text)
+            collector.on_text(text)
+        if (answer := collector.answer()) is None:
+            raise Unreachable(f"{self.subject} broke off its answer. Try again.")
+        return answer
 
     def failure(self, status: int, answer: Any, wait: float | None = None) -> GhostError:
         """The error to raise for an answer that is not a model's reply."""

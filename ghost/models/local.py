@@ -9,7 +9,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,15 @@ from ghost.models.endpoint import Endpoint, Passing, Rejected, TimedOut, Unreach
 from ghost.models.llama import Server, check_library
 from ghost.models.openai import chat_body, chat_reply, without_thinking
 from ghost.models.remote import deadline_of, tokens
+from ghost.models.streams import ChatCollector, CompletionCollector
 from ghost.models.types import Reply, Request, Turn
 
 SAVED_PREFIX_BYTES = 512 * 2**20  # about 7,000 tokens of the embedded model
+WARM_SECONDS = 900  # after a live call, the model stays loaded for the next message
 _SHORTEST_PREFIX = 200  # characters; a shorter one is read again in about a second
 _NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+# Progress while it reads lets a caller cancel before the first word.
+_STREAMED: dict[str, Any] = {"stream": True, "return_progress": True}
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
 
 
@@ -55,23 +59,22 @@ class LocalModel:
         self._callers = 0
         self._releases = 0
         self._told_of_wait = False
+        self._warm_until = 0.0
 
     def complete(self, request: Request) -> Reply:
         arrived, releases = time.monotonic(), self._releases
         with self._count:
             self._callers += 1
         try:
-            with self._turn:
-                self._check_wanted(releases)
-                server = self._server = self._server or self._new_server(releases)
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with locks.locked(self._folder / "call.lock", self._tell_of_wait):
-                    try:
-                        return self._call(server, request, arrived, releases)
-                    except Unreachable:
-                        # The process that had loaded the model may have ended during the call.
-                        time.sleep(0.2)
-                        return self._call(server, request, arrived, releases)
+            with self._taken(request.live, releases) as server:
+                try:
+                    return self._call(server, request, arrived, releases)
+                except Unreachable:
+                    # The process that had loaded the model may have ended during the call. Text
+                    # may have been shown, so this time the reply comes whole.
+                    time.sleep(0.2)
+                    whole = dataclasses.replace(request, on_text=None)
+                    return self._call(server, whole, arrived, releases)
         except Unreachable as error:
             raise ProviderError(
                 "The embedded model stopped during a call. Check that 3 GB of memory is free; "
@@ -82,6 +85,25 @@ class LocalModel:
         finally:
             with self._count:
                 self._callers -= 1
+                if request.live:
+                    self._warm_until = time.monotonic() + WARM_SECONDS
+
+    @contextlib.contextmanager
+    def _taken(self, live: bool, releases: int) -> Iterator[Server]:
+        """The model, for one call. All others, in any process, step back for a live call."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        flag = self._folder / "live.lock"
+        with locks.locked(flag) if live else contextlib.nullcontext():
+            while True:
+                with self._turn:
+                    self._check_wanted(releases)
+                    server = self._server = self._server or self._new_server(releases)
+                    with locks.locked(self._folder / "call.lock", self._tell_of_wait):
+                        if live or not locks.is_locked(flag):
+                            yield server
+                            return
+                while locks.is_locked(flag) and releases == self._releases:
+                    time.sleep(0.05)
 
     def release(self) -> None:
         """Calls that are running or waiting end with a ProviderError."""
@@ -95,6 +117,7 @@ class LocalModel:
             if (
                 self._server
                 and not self._callers
+                and time.monotonic() >= self._warm_until
                 and not locks.is_locked(self._folder / "call.lock")
             ):
                 self.release()
@@ -145,7 +168,11 @@ class LocalModel:
             if request.tools:
                 self._prefix = ""
                 body |= {"temperature": 0, "max_tokens": request.max_tokens}
-                reply = chat_reply(endpoint.call_once("/v1/chat/completions", body, deadline))
+                collector = ChatCollector(request.on_text) if request.on_text else None
+                if collector:
+                    body |= _STREAMED | {"stream_options": {"include_usage": True}}
+                answer = endpoint.call_once("/v1/chat/completions", body, deadline, collector)
+                reply = chat_reply(answer)
             else:
                 reply = self._answer(endpoint, server.identity, request, body, deadline)
         except TimedOut as error:
@@ -170,14 +197,20 @@ class LocalModel:
         prompt: str = endpoint.call_once("/apply-template", body, deadline)["prompt"]
         options: dict[str, Any] = {"temperature": 0, "n_predict": request.max_tokens}
         primed = 0
-        if request.schema is None:
+        if request.schema is not None:
+            options["grammar"] = _grammar(request.schema, request.turns)
+        if request.schema is None or request.live:  # a chat may be private, so it is not saved
             self._prefix = ""
         else:
-            options["grammar"] = _grammar(request.schema, request.turns)
             tail = body["messages"][-1]["content"].strip()
             prefix = prompt[: max(prompt.rfind(tail), 0)]
             primed = self._recall(endpoint, identity, prefix, deadline)
-        answer = endpoint.call_once("/completion", {"prompt": prompt, **options}, deadline)
+        collector = CompletionCollector(request.on_text) if request.on_text else None
+        if collector:
+            options |= _STREAMED
+        answer = endpoint.call_once(
+            "/completion", {"prompt": prompt, **options}, deadline, collector
+        )
         return Reply(
             text=without_thinking(answer["content"]),
             tokens_in=tokens(answer, "tokens_evaluated"),

@@ -13,6 +13,7 @@ from ghost.base.errors import ProviderError, RunError, suggest
 from ghost.models import schemas
 from ghost.models.endpoint import Endpoint, NotFound
 from ghost.models.remote import CHECK_SECONDS, RemoteModel, arguments_object, read_calls, tokens
+from ghost.models.streams import ChatCollector
 from ghost.models.types import Reply, Request, Turn
 
 _OLLAMA_PORT = 11434
@@ -24,6 +25,7 @@ _THINKING = re.compile(
 
 class OpenAIModel(RemoteModel):
     path = "/chat/completions"
+    collector = ChatCollector
 
     def __init__(self, alias: str, settings: ModelConfig) -> None:
         url, mark, query = (settings.base_url or "https://api.openai.com").partition("?")
@@ -74,6 +76,8 @@ class OpenAIModel(RemoteModel):
                     "strict": schemas.is_strict(schema),
                 },
             }
+        if request.on_text and not without & {"stream", "stream_options"}:
+            body["stream_options"] = {"include_usage": True}
         if self.name.startswith("anthropic/") and "cache_control" not in without:
             body["cache_control"] = {"type": "ephemeral"}  # OpenRouter caches Claude only if asked
         return body
@@ -83,6 +87,8 @@ class OpenAIModel(RemoteModel):
             return "max_tokens"
         if "reasoning_effort" in body and re.search("reasoning.effort|support thinking", detail):
             return "effort"
+        if "stream_options" in body and re.search("stream_options|include_usage", detail):
+            return "stream_options"
         if "cache_control" in body and "cache_control" in detail:
             return "cache_control"
         if "response_format" in body and re.search("response.format|schema|grammar", detail):

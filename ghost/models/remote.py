@@ -13,6 +13,7 @@ from typing import Any
 from ghost.base.config import ModelConfig
 from ghost.models import schemas
 from ghost.models.endpoint import Endpoint, Rejected, is_loopback
+from ghost.models.streams import Collector
 from ghost.models.types import Reply, Request, ToolCall
 
 CHECK_SECONDS = 10
@@ -20,6 +21,7 @@ CHECK_SECONDS = 10
 
 class RemoteModel(ABC):
     path: str
+    collector: type[Collector]
 
     def __init__(self, settings: ModelConfig, endpoint: Endpoint, context_window: int) -> None:
         self.name = settings.model
@@ -37,12 +39,24 @@ class RemoteModel(ABC):
         without, sent = self._unsupported, request
         while True:
             body = self._body(sent, without)
+            on_text = None if "stream" in without else request.on_text
+            collector = self.collector(on_text) if on_text else None
+            if collector:
+                body["stream"] = True
             try:
-                answer = self._endpoint.call(self.path, body, deadline)
+                answer = self._endpoint.call(self.path, body, deadline, collector)
                 break
             except Rejected as error:
                 # No server lists the options that it takes, but a refusal is free and names one.
                 option = self._blamed(error.detail.lower(), body)
+                if (
+                    collector
+                    and not option
+                    and "stream" in error.detail.lower().replace("upstream", "")
+                ):
+                    option = "stream"
+                if collector and collector.has_spoken:
+                    raise
                 if option == "schema" and sent.schema is not None:
                     system = schemas.in_prompt(sent.system, sent.schema)
                     sent = dataclasses.replace(sent, system=system, schema=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -40,6 +41,9 @@ class Request:
     max_tokens: int = 4096
     reasoning_effort: str | None = None  # low, medium or high; None leaves it to the model
     timeout_seconds: float | None = None  # what the run has left; the model's own may be less
+    live: bool = False  # a person is waiting, so it goes first
+    # Gets the text as it is written, and "" as a sign of life. What it raises ends the call.
+    on_text: Callable[[str], None] | None = field(default=None, compare=False, repr=False)
 
     @property
     def messages(self) -> list[dict[str, str]]:

@@ -132,3 +132,26 @@ def test_a_bad_file_is_named(models, tmp_path, content, words):
     with pytest.raises(ProviderError, match=words) as caught:
         models(ModelConfig("local", "mine.gguf")).get().complete(ask())
     assert "mine.gguf" in str(caught.value)
+
+
+@pytest.mark.parametrize("tools", [(), (ToolSpec("look", "Looks.", SCHEMA),)])
+def test_a_live_call_streams_saves_no_prefix_and_keeps_the_model_loaded(models, folder, tools):
+    registry, pieces = models(), []
+    request = ask(tools=tools, schema=None, max_tokens=1) if tools else ask()
+    reply = registry.get().complete(dataclasses.replace(request, live=True, on_text=pieces.append))
+    assert pieces and "".join(pieces) == reply.text and reply.tokens_in > 300
+    registry.release_idle()
+    assert loaded(folder) and not list(folder.glob("*.prefix"))
+
+
+def test_a_live_call_goes_before_those_that_waited(models, folder, monkeypatch):
+    model, order = models().get(), []
+    monkeypatch.setattr(model, "_call", lambda server, request, *_: order.append(request.live))
+    folder.mkdir(parents=True)
+    with ThreadPoolExecutor(4) as pool, locks.locked(folder / "call.lock"):
+        for live in (False, False, False, True):
+            pool.submit(model.complete, ask(live=live))
+        deadline = time.monotonic() + 30
+        while not locks.is_locked(folder / "live.lock") and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert order == [True, False, False, False]
