@@ -43,6 +43,15 @@ CREATE TABLE votes (
     FOREIGN KEY (chat, message) REFERENCES messages (chat, id) ON DELETE CASCADE
 ) WITHOUT ROWID;
 
+-- The ids of incoming messages that were scores, so that one sent again is known.
+CREATE TABLE ballots (
+    chat TEXT NOT NULL,
+    id TEXT NOT NULL,
+    message TEXT NOT NULL,             -- the reply that it scored
+    PRIMARY KEY (chat, id),
+    FOREIGN KEY (chat, message) REFERENCES messages (chat, id) ON DELETE CASCADE
+) WITHOUT ROWID;
+
 -- Digests of forgotten messages, so that reading their file again leaves them out.
 CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
 
@@ -55,7 +64,7 @@ CREATE TABLE runs (
     id TEXT NOT NULL UNIQUE,
     agent TEXT NOT NULL,
     status TEXT NOT NULL,              -- queued, running, done, failed, held, undone
-    trigger TEXT NOT NULL,             -- idle, cron, after, spawn, manual
+    trigger TEXT NOT NULL,             -- idle, cron, after, spawn, manual, chat
     parent TEXT,
     root TEXT NOT NULL,                -- the first run of its family
     depth INTEGER NOT NULL,
@@ -186,6 +195,15 @@ CREATE TABLE marks (
     PRIMARY KEY (chat, agent)
 ) WITHOUT ROWID;
 CREATE INDEX pending_marks ON marks (agent, pending) WHERE pending IS NOT NULL;
+
+-- What each review run covers. It stays however the run ends, so that nothing is reviewed twice.
+CREATE TABLE reviews (
+    run TEXT PRIMARY KEY,
+    chat TEXT REFERENCES chats ON DELETE CASCADE,
+    position INTEGER NOT NULL,         -- of the chat's last message; 0 if a run is reviewed
+    subject TEXT UNIQUE                -- the run that is reviewed
+) WITHOUT ROWID;
+CREATE INDEX reviews_by_chat ON reviews (chat, position);
 
 -- Each cron entry, and the time up to which its fires are accounted for.
 CREATE TABLE fires (entry TEXT PRIMARY KEY, until REAL NOT NULL) WITHOUT ROWID;

@@ -88,6 +88,29 @@ def mask(text: str) -> str:
     return text
 
 
+def settled(text: str) -> int:
+    """How much of a text that is still growing can be masked by itself, whatever comes next."""
+    # The last word may become a key. Scripts without spaces are safe up to their first ASCII.
+    word = len(text) - len(text.rsplit(None, 1)[-1]) if text[-1:].strip() else len(text)
+    ascii_part = re.compile(r"[!-~]").search(text, word)
+    cut = ascii_part.start() if ascii_part else len(text)
+    # What follows a cue may be a secret until its line ends, or in a key block until that ends.
+    cues = "|".join([*_NAME_CUES, "curl", "bearer"])
+    reach = (
+        r"(?s:-----BEGIN.*?(?:-----END|\Z))|authorization\W{0,8}"  # these two go on past a line end
+    )
+    for match in re.finditer(rf"(?i)(?:{reach}|{cues})(?:{reach}|.)*+", text):
+        if match.end() >= cut:
+            start = match.start()
+            while start and not text[start - 1].isspace():
+                start -= 1
+            cut = min(cut, start)
+            break
+    # Some names start a word or two before their cue.
+    lead = re.search(rf"(?i)(?<!\S)\S*(?:{_LEADS})\s*\Z", text[:cut])
+    return lead.start() if lead else cut
+
+
 def mask_all(value: Any) -> Any:
     """A copy of a JSON value with all its text masked, also where a key names a secret."""
     if isinstance(value, str):
@@ -238,6 +261,7 @@ def _word_size(match: re.Match[str], word: str) -> int:
 
 
 _SURE_PREFIXES = ("sk-", "sk_live", "sk_test", "gh", "gl", "xox", "AIza", "hf_")
+_LEADS = r"mot(?: de)?|api|access|private|account|auth|signing|encryption"
 _NAME_CUES = ("pass", "pwd", "senha", "contraseña", "secret", "token", "key")
 # Cues (in lower case) of which a text must hold one, the pattern, and what replaces a match.
 _RULES: list[tuple[tuple[str, ...], str, Callable[[re.Match[str]], str]]] = [

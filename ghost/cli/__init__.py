@@ -7,12 +7,14 @@ import sys
 
 from ghost.cli import (
     agent,
+    chat,
     chats,
     decide,
     graph,
     health,
     inspect,
     memory,
+    playbook,
     receipts,
     replay,
     research,
@@ -23,6 +25,7 @@ from ghost.cli.common import cli
 
 __all__ = [
     "agent",
+    "chat",
     "chats",
     "cli",
     "decide",
@@ -31,6 +34,7 @@ __all__ = [
     "inspect",
     "main",
     "memory",
+    "playbook",
     "receipts",
     "replay",
     "research",

@@ -22,6 +22,7 @@ _OPTIONS = schema(
     messages={"type": "array"},
     schema={"type": "object"},
     max_tokens={"type": "integer", "minimum": 1},
+    stream={"type": "boolean"},
     reasoning_effort={"enum": ["low", "medium", "high", False]},
 )
 
@@ -43,7 +44,7 @@ def ask(calls: Calls, options: Any, reasoning_effort: str | None) -> Any:
         reasoning_effort=options.get("reasoning_effort", reasoning_effort) or None,
     )
     for _ in range(2):  # a model that is told what was wrong often gets it right
-        reply = calls.complete(request, "ask")
+        reply = calls.complete(request, "ask", streamed=bool(options.get("stream")))
         try:
             if shape:
                 return conformed(parse_json(reply.text), shape)

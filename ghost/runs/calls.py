@@ -74,8 +74,8 @@ class Calls:
                 "(limits.seconds in agent.lua).",
             )
 
-    def complete(self, request: Request, purpose: str) -> Reply:
-        """`purpose` is loop, ask or summary."""
+    def complete(self, request: Request, purpose: str, *, streamed: bool = False) -> Reply:
+        """`purpose` is loop, ask or summary. A `streamed` call may be a chat's reply."""
         self.check()
         size, limits = request_tokens(request), self._agent.limits
         if size > self.room:
@@ -94,11 +94,25 @@ class Calls:
         longest = self._reserve(size, min(request.max_tokens, left))
         seconds = None if self.model.embedded else max(limits.seconds - self.elapsed_seconds, 0.01)
         request = replace(request, max_tokens=longest, timeout_seconds=seconds)
+        request = replace(request, live=self._control.live)
+        heard: list[str] = []
+        if streamed and (stream := self._control.stream):
+
+            def hear(piece: str) -> None:
+                heard.append(piece)
+                if self._control.stop.is_set():
+                    raise Stopped
+                stream.write(piece)
+
+            stream.restart()
+            request = replace(request, on_text=hear)
         reply = Reply()
         started = time.monotonic()
         try:
             reply = _counted(self._models(self._agent.model, purpose).complete(request), size)
         except Exception:
+            if heard:  # a stream that was broken off is paid for too
+                reply = _counted(Reply("".join(heard)), size)
             if not self.model.embedded and self._has_answered():
                 self.check()  # a call cut short by the run's own limit is no fault of the provider
             raise
@@ -114,7 +128,7 @@ class Calls:
         return bool(self._last.turns)
 
     def _reserve(self, prompt: int, reply: int) -> int:
-        while self.model.metered:
+        while self.model.metered and not self._control.live:
             try:
                 allowed = self._runtime.usage.reserve(
                     self._run,

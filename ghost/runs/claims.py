@@ -38,6 +38,12 @@ class Claims:
         with self._db.transaction():
             for run in self._dead():
                 self._db.execute("UPDATE runs SET status = 'queued' WHERE id = ?", run)
+                # Nobody is there any more to read a chat's reply.
+                self._db.execute(
+                    "UPDATE runs SET status = 'undone', ended = started, error = ? "
+                    "WHERE id = ? AND trigger = 'chat'",
+                    *("Its program ended before the reply was complete.", run),
+                )
                 self._db.execute("DELETE FROM reservations WHERE run = ?", run)
             for path in self._folder.glob("*"):
                 if not is_locked(path):

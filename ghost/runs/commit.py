@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import astuple
 from datetime import datetime
 
 from ghost.base.errors import Conflict, InputError
-from ghost.base.workspace import usual
-from ghost.memory.writer import Edit
+from ghost.base.workspace import IDENTITY_FILES, usual
+from ghost.memory import playbook
+from ghost.memory.merge import plain
+from ghost.memory.writer import Edit, read_raw
 from ghost.runs.journal import Run, to_json
+from ghost.runs.night import due
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.runtime import Runtime
 
 
-def commit(runtime: Runtime, run: Run, outcome: Outcome, premises: Premises, now: datetime) -> None:
-    """Raises Conflict, and changes nothing, if the run must be repeated."""
+def commit(
+    runtime: Runtime,
+    run: Run,
+    outcome: Outcome,
+    premises: Premises,
+    now: datetime,
+    also: Callable[[], None] = lambda: None,
+) -> None:
+    """Raises Conflict, and changes nothing, if the run must repeat. `also` joins the commit."""
     crontab = runtime.schedule.read()
     followers = [(entry.run, entry.args) for entry in crontab.entries if entry.after == run.agent]
     with runtime.writer.locked():
         edits = _edits(runtime, outcome)
+        edits += _backups(runtime, run, edits)
 
         def record() -> None:
             _check(runtime, run, premises)
@@ -33,21 +45,31 @@ def commit(runtime: Runtime, run: Run, outcome: Outcome, premises: Premises, now
             move_mark(runtime, run, outcome)
             for agent, args in outcome.children:
                 runtime.journal.add(agent, "spawn", args, now, parent=run.id)
+            due.queue(runtime, run, outcome.reviews, now)
             lineage = _lineage(runtime, run)
             for agent, args in followers:
                 if agent not in lineage:  # no agent is set off by its own output
                     runtime.journal.add(agent, "after", args, now, parent=run.id)
             if outcome.more and run.trigger == "manual":
                 _continue(runtime, run, now)
+            also()
 
         runtime.writer.write(edits, record)
 
 
-def hold(runtime: Runtime, run: Run, outcome: Outcome, premises: Premises, now: datetime) -> None:
+def hold(
+    runtime: Runtime,
+    run: Run,
+    outcome: Outcome,
+    premises: Premises,
+    now: datetime,
+    also: Callable[[], None] = lambda: None,
+) -> None:
     with runtime.db.transaction(durable=True):
         _check(runtime, run, premises)
         _end(runtime, run, "held", outcome, [change.path for change in outcome.changes], now)
         runtime.journal.update(run.id, held=outcome.dumps())
+        also()
 
 
 def move_mark(runtime: Runtime, run: Run, outcome: Outcome) -> None:
@@ -69,7 +91,23 @@ def _edits(runtime: Runtime, outcome: Outcome) -> list[Edit]:
             if twin and twin not in (other.path for other in outcome.changes):
                 raise Conflict(f"{change.path}: {twin} was made meanwhile")
     edits = [change.applied(root) for change in outcome.changes]
+    for edit in edits:
+        size = len(plain(edit.after or ""))
+        if usual(edit.path) == playbook.PATH and size > playbook.MAX_CHARACTERS:
+            raise Conflict(f"{edit.path}: it has grown meanwhile, and the change no longer fits")
     return [edit for edit in edits if edit.before != edit.after]
+
+
+def _backups(runtime: Runtime, run: Run, edits: list[Edit]) -> list[Edit]:
+    """Made at the commit, so that each holds the very text that is overwritten."""
+    kept = (playbook.PATH, *(IDENTITY_FILES if run.agent == due.AUDIT else ()))
+    copies = [
+        Edit(f"{edit.path}.bak", read_raw(runtime.workspace.root / f"{edit.path}.bak"), edit.before)
+        for edit in edits
+        if usual(edit.path) in kept and edit.before is not None
+    ]
+    written = {edit.path for edit in edits}
+    return [copy for copy in copies if copy.before != copy.after and copy.path not in written]
 
 
 def _check(runtime: Runtime, run: Run, premises: Premises) -> None:

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ghost.base.errors import InputError, LimitError, Refusal, suggest
-from ghost.base.secrets import mask
+from ghost.base.secrets import mask, mask_all
 from ghost.base.text import clip
 from ghost.base.workspace import placed
 from ghost.chats.fields import parse_time
@@ -17,15 +17,18 @@ from ghost.lua.agent import TOOL_ALIASES
 from ghost.lua.library import find_agent
 from ghost.lua.values import lua_type
 from ghost.memory import diary
+from ghost.memory.words import Vocabulary
 from ghost.models.types import ToolCall
 from ghost.pages.urls import find_urls
 from ghost.runs.ask import ask
 from ghost.runs.journal import to_json
+from ghost.runs.night import audit, due, review
 from ghost.runs.reading import transcript
 from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.replies import new_call_id
 from ghost.runs.toolbox import data
 from ghost.runs.turns import to_script
+from ghost.tools.playbook_update import Desk
 
 if TYPE_CHECKING:
     from ghost.runs.job import Job
@@ -46,6 +49,7 @@ class Context:
         self._runtime = job.runtime
         self._asked = 0
         self._set = 0
+        self._history: list[str] = []
 
     def get(self, key: str) -> str | None:
         job = self._job
@@ -90,6 +94,14 @@ class Context:
     def new_messages(self) -> list[dict[str, Any]]:
         return self._job.reading.new_messages()
 
+    def history(self, tokens: int, step: int | None = None) -> list[dict[str, Any]]:
+        step = 1 if step is None else step
+        if not all(type(number) is int and 1 <= number < 2**40 for number in (tokens, step)):
+            raise Refusal("`tokens` and `step` must be whole numbers, from 1")
+        messages = self._job.reading.history(tokens, step)
+        self._history = [message["content"] for message in messages]
+        return messages
+
     def filter_transcript(self, id: str | None = None, since: str | None = None) -> str:
         if since is None and id in (None, self._job.run.chat):
             return transcript(self.new_messages())
@@ -120,7 +132,8 @@ class Context:
     def context(self, query: str | None = None, tokens: int | None = None) -> str:
         share = min(DEFAULT_TOKENS, self._job.result_tokens)
         wanted = None if query is None else _text(query, "query")
-        return recall(self._runtime, wanted, share if tokens is None else tokens).text
+        budget = share if tokens is None else tokens
+        return recall(self._runtime, wanted, budget, self._history).text
 
     def list_files(self, folder: str) -> list[str]:
         if _text(folder, "folder") not in LISTED_FOLDERS:
@@ -187,8 +200,35 @@ class Context:
     def curate_web_cache(self, id: str | None = None) -> dict[str, Any]:
         return self._job.web.curate(id and _text(id, "id"))
 
+    def shared_words(self, a: str, b: str) -> int:
+        return Vocabulary(_text(a, "first text")).shared(_text(b, "second text"))
+
+    def queue_reviews(self) -> int:
+        job = self._job
+        if job.run.parent:
+            raise Refusal("a run that another run started cannot queue reviews")
+        job.outcome.reviews = due.subjects(self._runtime, job.control.clock(), job.run.chat)
+        return len(job.outcome.reviews)
+
+    def review_subject(self) -> dict[str, Any] | None:
+        return review.subject(self._job)
+
+    def save_review(self, fields: dict[str, Any]) -> str:
+        return review.save(self._job, fields)
+
+    def playbook(self) -> list[dict[str, Any]]:
+        return list(mask_all(audit.entries(Desk(self._job.scope))))
+
+    def tidy_playbook(self) -> int:
+        return Desk(self._job.scope).tidy()
+
+    def audit_material(self) -> dict[str, Any] | None:
+        return audit.material(self._job)
+
     def spawn_agent(self, name: str, args: dict[str, Any] | None = None) -> None:
         find_agent(self._runtime.scripts, _text(name, "agent name"))
+        if self._job.is_private:
+            raise Refusal("a private chat starts no other agent")
         if not isinstance(args or {}, dict):
             raise Refusal("args must be a table with named fields")
         if len(to_json(data(args, "args"))) > MAX_ARGS_CHARACTERS:

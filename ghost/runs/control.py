@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ghost.base.clock import Clock, system_clock
+from ghost.runs.stream import Stream
 
 
 class Stopped(Exception):
@@ -19,6 +20,8 @@ class Control:
     stop: threading.Event = field(default_factory=threading.Event)
     # Asked once, with the reason, whether to go past daily_tokens. None means no.
     confirm: Callable[[str], bool] | None = None
+    live: bool = False  # a person waits for the reply, so daily_tokens does not hold it up
+    stream: Stream | None = None
     _answer: bool | None = None
     _asking: threading.Lock = field(default_factory=threading.Lock)
 

@@ -48,8 +48,11 @@ def retry(runtime: Runtime, id: str | None, control: Control) -> list[Run]:
     runtime.recover()
     journal = runtime.journal
     with runtime.db.transaction(durable=True):
-        runs = [journal.find(id)] if id else journal.select("status = 'failed'")[::-1]
+        failed = "status = 'failed' AND trigger != 'chat'"
+        runs = [journal.find(id)] if id else journal.select(failed)[::-1]
         for run in runs:
+            if run.trigger == "chat":
+                raise InputError(f"Run {run.id} was a turn of a chat. Ask again in that chat.")
             if run.status in ("done", "running"):
                 advice = " Undo it first." if run.status == "done" else ""
                 raise InputError(f"Run {run.id} is {run.status}.{advice}")

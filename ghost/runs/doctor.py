@@ -250,7 +250,7 @@ class _Doctor:
         select = self._runtime.journal.select
         # Whoever started a run by hand saw it fail, and no work is stuck behind it.
         kinds: list[tuple[Level, str, str]] = [
-            ("problem", "status = 'failed' AND trigger != 'manual'", "failed"),
+            ("problem", "status = 'failed' AND trigger NOT IN ('manual', 'chat')", "failed"),
             ("warning", "status = 'failed' AND trigger = 'manual'", "failed"),
             ("warning", "status = 'queued' AND error IS NOT NULL", "waiting"),
         ]

@@ -21,6 +21,7 @@ from ghost.runs.commit import commit, hold
 from ghost.runs.control import Control, Stopped
 from ghost.runs.job import Job
 from ghost.runs.journal import Run
+from ghost.runs.outcome import Outcome
 from ghost.runs.runtime import Event, Runtime
 
 MAX_ATTEMPTS = 3
@@ -56,11 +57,16 @@ def _attempt(runtime: Runtime, run: Run, control: Control) -> None:
     with ExitStack() as cleanup:
         job = Job(runtime, run, control, cleanup)
         outcome = job.perform()
+    end = hold if needs_review(runtime, job, outcome) else commit
+    end(runtime, run, outcome, job.premises, control.clock())
+
+
+def needs_review(runtime: Runtime, job: Job, outcome: Outcome) -> bool:
     review = runtime.config.review
-    reviewed = job.agent.review or review.all or run.agent in review.agents
+    reviewed = job.agent.review or review.all or job.run.agent in review.agents
+    reviewed = reviewed or job.scope.needs_approval
     # With nothing to change there is nothing to approve.
-    held = reviewed and not runtime.is_rehearsal and (outcome.changes or outcome.children)
-    (hold if held else commit)(runtime, run, outcome, job.premises, control.clock())
+    return bool(reviewed and not runtime.is_rehearsal and (outcome.changes or outcome.children))
 
 
 def _fail(runtime: Runtime, run: Run, error: Exception, control: Control) -> Run:

@@ -20,8 +20,9 @@ from ghost.runs import resume
 from ghost.runs.calls import MAX_REPLY_TOKENS, Calls
 from ghost.runs.context import Context, methods
 from ghost.runs.control import Control
-from ghost.runs.journal import Run
+from ghost.runs.journal import Run, Step
 from ghost.runs.loop import Loop
+from ghost.runs.night.review import votes_near
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.reading import Reading
 from ghost.runs.runtime import Event, Runtime
@@ -52,6 +53,7 @@ class Job:
         # Each look at the clock that can shape the outcome goes on the tape.
         self.control = replace(control, clock=tape.clock("tools", control.clock))
         self.loop: Loop | None = None
+        self._unlogged: list[Step] = []
         self.outcome = Outcome()
         self.premises = Premises(runtime.db.setting("chats_revision"))
         self.log("start", {"attempt": run.attempts + 1})
@@ -83,6 +85,7 @@ class Job:
             pages=self.web.pages,
             occasion=lambda: self.reading.occasion(self.control.clock()),
             cleanup=cleanup,
+            votes_near=lambda source: votes_near(runtime, source),
         )
         self.toolbox = Toolbox(self.agent, self.scope, runtime.tools, self._hook, self.log)
         self.todo = self.scope.kept(TodoList, TodoList)
@@ -91,6 +94,7 @@ class Job:
             "session_id": run.id,
             "agent_slug": run.agent,
             "trigger_session_id": run.chat,
+            "is_private": self.is_private,
             "workspace": str(runtime.scripts.root),
             "model": {"small": model.small, "context_window": model.context_window},
         }
@@ -99,8 +103,21 @@ class Job:
             fields["after"] = {key: followed[key] for key in ("id", "agent", "result", "files")}
         self._ctx = self._worker.make_object(fields, methods(Context(self), self.calls.check))
 
+    @property
+    def is_private(self) -> bool:
+        """Whether it answers a private chat, and so may leave nothing behind but its reply."""
+        chat = self.runtime.chats.get(self.run.chat or "") if self.run.trigger == "chat" else None
+        return bool(chat and chat.private)
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.runtime.journal.steps(self.run.id) + self._unlogged
+
     def log(self, kind: str, entry: dict[str, Any]) -> None:
-        step = self.runtime.journal.log(self.run.id, kind, self.now(), entry)
+        if self.is_private:
+            self._unlogged.append(step := Step(kind, self.now(), mask_all(entry)))
+        else:
+            step = self.runtime.journal.log(self.run.id, kind, self.now(), entry)
         self.runtime.emit(Event("step", self.run, step))
 
     def perform(self) -> Outcome:
@@ -108,7 +125,9 @@ class Job:
             return self._perform()
         finally:
             with suppress(StorageError):  # it must not hide the run's own error
-                self.runtime.journal.log(self.run.id, RECORD, self.now(), self.tape.record(self))
+                if not self.is_private:
+                    record = self.tape.record(self)
+                    self.runtime.journal.log(self.run.id, RECORD, self.now(), record)
 
     def conversation(self, id: str) -> list[dict[str, Any]] | None:
         """The messages of this run's tool loop, or its parent's. None for any other id."""

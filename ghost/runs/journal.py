@@ -27,7 +27,7 @@ class Run:
     tokens_in: int
     tokens_out: int
     files: list[str]
-    trigger: str  # idle, cron, after, spawn or manual
+    trigger: str  # idle, cron, after, spawn, manual or chat
     attempts: int
     # steps, tokens, seconds, memory, context, daily_tokens, provider or disk
     stopped_by: str | None
@@ -108,8 +108,9 @@ class Journal:
         return [self._run(row) for row in self._db.rows(sql, *params, limit)]
 
     def family_size(self, id: str) -> int:
-        root = self.columns(id, "root")[0]
-        return int(self._db.value("SELECT count(*) FROM runs WHERE root = ?", root))
+        """Reviews do not count, nor one child of each: the chats of a week set their number."""
+        sql = "SELECT count(*) - 2 * count(run) FROM runs LEFT JOIN reviews ON run = id"
+        return int(self._db.value(f"{sql} WHERE root = ?", self.columns(id, "root")[0]))
 
     def descendants(self, id: str) -> list[Run]:
         """Oldest first."""

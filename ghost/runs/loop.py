@@ -53,7 +53,7 @@ class Loop:
             if reminder := self._reminder():
                 history.turns.append(Turn("user", reminder))
             request = history.fitted()
-            reply = self.calls.complete(request, "loop")
+            reply = self.calls.complete(request, "loop", streamed=True)
             self._sent = len(request.turns)
             made = reply.tool_calls or calls_in_text(reply.text, self.toolbox.tools)
             text = reply.text if made == reply.tool_calls else ""

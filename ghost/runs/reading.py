@@ -155,6 +155,34 @@ class Reading:
             if only is None or message.id in only
         ]
 
+    def history(self, tokens: int, step: int) -> list[dict[str, Any]]:
+        """The end of the run's chat. Its last message is whole, whatever the budget."""
+        run, db = self._run, self._runtime.db
+        chat = self._runtime.chats.get(run.chat or "")
+        if not chat or (chat.private and run.trigger != "chat"):
+            return []
+        where = "FROM messages WHERE chat = ? AND role IN ('user', 'assistant') AND seq <= ?"
+        last = self.last_seq
+        if run.trigger == "chat":
+            id = json.loads(self._runtime.journal.columns(run.id, "args")[0]).get("message")
+            last = db.value("SELECT seq FROM messages WHERE chat = ? AND id = ?", chat.id, id)
+        elif not self._opens_archive:
+            where += " AND position IS NOT NULL"
+        found: list[tuple[Message, str]] = []
+        left, most = tokens, tokens // LABEL_TOKENS + 1
+        for row in db.rows(f"SELECT * {where} ORDER BY seq DESC LIMIT ?", chat.id, last, most):
+            text = clip(row["content"], max(tokens // 2, 50)) if found else row["content"]
+            left -= estimate_tokens(text) + LABEL_TOKENS
+            if found and left < 0:
+                break
+            fields = (row[name] for name in ("chat", "id", "role", "name", "content"))
+            found.append((Message(*fields, time=self._time(row)), text))  # type: ignore[misc]
+        dropped = db.value(f"SELECT count(*) {where}", chat.id, last) - len(found)
+        found = found[: max(len(found) - -dropped % step, 1)]
+        while len(found) > 1 and found[-1][0].role != "user":
+            found.pop()
+        return [self._offer(message, text) for message, text in reversed(found)]
+
     def _offer(self, message: Message, text: str) -> dict[str, Any]:
         """The message as scripts see it. From here on the run may quote it."""
         if message.chat not in self._speakers:

@@ -92,7 +92,13 @@ class Schedule:
         # In the hour that a clock change repeats, the next wall time can lie before `start`.
         return next((fire for fire in fires if fire.timestamp() > start), None)
 
-    def fire(self, crontab: Crontab, journal: Journal, now: datetime) -> None:
+    def fire(
+        self,
+        crontab: Crontab,
+        journal: Journal,
+        now: datetime,
+        is_wanted: Callable[[Entry], bool] = lambda _: True,
+    ) -> None:
         """Queue one run for each cron entry that is due, however many fires it has missed."""
         entries = {_key(entry): entry for entry in crontab.entries if entry.cron}
         with self._db.transaction():
@@ -111,7 +117,7 @@ class Schedule:
                     self._db.execute(
                         "INSERT OR REPLACE INTO fires VALUES (?, ?)", key, now.timestamp()
                     )
-                if due and not self._is_waiting(entry):
+                if due and not self._is_waiting(entry) and is_wanted(entry):
                     journal.add(entry.run, "cron", entry.args, now)
             self._db.set_setting("fires_checked", now.timestamp())
 
@@ -130,7 +136,7 @@ def is_listed(journal: Journal, run: str, entries: Sequence[Entry]) -> bool:
     agent, trigger, parent = journal.columns(run, "agent, trigger, parent")
     if trigger == "spawn":
         return is_listed(journal, parent, entries)
-    return bool(trigger == "manual") or any(entry.run == agent for entry in entries)
+    return trigger in ("manual", "chat") or any(entry.run == agent for entry in entries)
 
 
 def _key(entry: Entry) -> str:

@@ -67,7 +67,9 @@ def status(runtime: Runtime, now: datetime) -> Status:
     waiting = [row for row in chats if row["agent"] in quiet_since]
     due = [r for r in waiting if not r["taken"] and r["last_time"] <= quiet_since[r["agent"]]]
     kinds = ("running", "queued", "held", "failed")
-    counts = {k: db.value("SELECT count(*) FROM runs WHERE status = ?", k) for k in kinds}
+    # Whoever was chatting saw their turn fail, and nothing waits behind it.
+    listed = "status = ? AND NOT (status = 'failed' AND trigger = 'chat')"
+    counts = {k: db.value(f"SELECT count(*) FROM runs WHERE {listed}", k) for k in kinds}
     paused, last_tick = is_paused(runtime), db.setting("last_tick")
     tokens_in, tokens_out, metered = runtime.usage.on(now)
     return Status(
@@ -88,7 +90,7 @@ def status(runtime: Runtime, now: datetime) -> Status:
                 _next_step(runtime, run, crontab, now, paused=paused),
             )
             for kind in kinds
-            for run in runtime.journal.select("status = ?", kind, limit=LISTED_RUNS)
+            for run in runtime.journal.select(listed, kind, limit=LISTED_RUNS)
         ],
         tokens_in=tokens_in,
         tokens_out=tokens_out,

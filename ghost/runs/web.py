@@ -34,7 +34,7 @@ class Web:
         self._job = job
         self._runtime = runtime = job.runtime
         self._evidence = evidence
-        self._cache = WebCache(runtime.workspace.root, runtime.db)
+        self._cache = WebCache(runtime.workspace.root, runtime.db, keeps=not job.is_private)
         self._lineage: list[sqlite3.Row] = []  # this run, its parent, and so on up
         id: str | None = job.run.id
         while id:
@@ -52,7 +52,7 @@ class Web:
             supplied=self._supplied,
             composed=self._composed,
         )
-        chat = job.run.chat if job.reading.marked else None
+        chat = job.run.chat if job.reading.marked or job.run.trigger == "chat" else None
         for page in self._cache.select(f"run IN ({self._ids}) OR chat = ?", chat):
             self.pages.hold(page)
         if findings := in_args(json.loads(self._lineage[0]["args"])):
@@ -81,7 +81,7 @@ class Web:
 
     def _composed(self) -> Iterator[str]:
         yield from self._arguments(by_model=True)
-        for step in self._runtime.journal.steps(self._job.run.id):
+        for step in self._job.steps:
             if step.kind == "model":
                 yield from _strings(step.data["reply"])
 

@@ -63,7 +63,9 @@ def _digest(text: str) -> str:
 class WebCache:
     """A row of `pages` outlives its file, which an undo may bring back."""
 
-    def __init__(self, root: Path, db: Database) -> None:
+    def __init__(self, root: Path, db: Database, *, keeps: bool = True) -> None:
+        """Unless it `keeps`, a page that is added lives only in the memory of its run."""
+        self._keeps = keeps
         self._root = root
         self._db = db
 
@@ -74,6 +76,8 @@ class WebCache:
         fields = frontmatter.update("", {"url": url, "title": title, "fetched": fetched})
         text = frontmatter.join(fields, body)
         path = f"{FOLDER}/{slug(title) or 'page'}-{_digest(f'{run} {normalise(url)}')[:10]}.md"
+        if not self._keeps:
+            return StoredPage(path, url, title, fetched, body, text)
         # The row comes first, so that no crash leaves a file that nothing would ever remove.
         self._db.execute("DELETE FROM pages WHERE path = ?", path)
         self._db.execute(

@@ -58,6 +58,7 @@
 ---@field schema? table A JSON Schema. The answer is then a table that fits it.
 ---@field max_tokens? integer
 ---@field reasoning_effort? ghost.Effort|false
+---@field stream? boolean Show the text in the chat as it is written.
 
 ---@class ghost.Entry
 ---@field run string The agent's name.
@@ -65,6 +66,7 @@
 ---@field cron? string
 ---@field after? string
 ---@field args? table
+---@field when? "review"|"audit" With cron: fire only if there is such work.
 
 ---@class ghost.State
 ---@field iteration integer From 1.
@@ -85,6 +87,7 @@
 ---@field agent_slug string
 ---@field trigger_session_id? string The chat that set the run off.
 ---@field workspace string
+---@field is_private boolean The run answers a private chat.
 ---@field model { small: boolean, context_window: integer }
 ---@field after? { id: string, agent: string, result: any, files: string[] } The run that an `after` entry follows.
 ---@field system_prompt? string In on_resume.
@@ -134,6 +137,12 @@ function ctx:load_diary_today() end
 ---@param tokens? integer
 ---@return string
 function ctx:context(query, tokens) end
+
+--- The end of the run's chat, as far as it fits.
+---@param tokens integer
+---@param step? integer Old messages are dropped this many at a time.
+---@return ghost.Message[]
+function ctx:history(tokens, step) end
 
 --- The paths of a folder's Markdown files, sorted.
 ---@param folder "notes"|"diary"|"references"
@@ -188,6 +197,36 @@ function ctx:save_report(findings) end
 ---@param id? string
 ---@return { moved: integer, deleted: integer, edges: integer, references: table, unresolved: table }
 function ctx:curate_web_cache(id) end
+
+--- How many words that carry meaning two texts share, endings aside.
+---@param a string
+---@param b string
+---@return integer
+function ctx:shared_words(a, b) end
+
+--- Queues a run of this agent for each chat and scheduled run that waits for a review.
+---@return integer
+function ctx:queue_reviews() end
+
+--- In such a run, what it reviews. A message has `score` if it was voted on.
+---@return { title: string, messages: ghost.Message[], run: string? }?
+function ctx:review_subject() end
+
+--- Adds the run's block to today's review file, and gives its path.
+---@param fields { outcome: string, score: integer, win: string[]?, fail: string[]?, pref: string[]?, note: string[]? }
+---@return string
+function ctx:save_review(fields) end
+
+---@return { file: string, section: string, text: string, provenance: string, date: string, chats: integer }[]
+function ctx:playbook() end
+
+--- Archives the entries that have lapsed or do not fit, and gives their number.
+---@return integer
+function ctx:tidy_playbook() end
+
+--- The playbook's and identity files' entries and a month of reviews; nil if either is lacking.
+---@return { entries: table[], reviews: { date: string, chat: string?, lines: string[] }[] }?
+function ctx:audit_material() end
 
 --- A file in the agent's folder.
 ---@param path string

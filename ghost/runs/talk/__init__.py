@@ -1,0 +1,1 @@
+"""Talking with the chat agent, apart from any one surface."""
