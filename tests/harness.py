@@ -1,6 +1,7 @@
 """A real workspace with a scripted model."""
 
 import itertools
+import os
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,7 @@ from ghost.models.types import Reply, ToolCall
 
 T0 = datetime(2026, 3, 10, 9, 0, tzinfo=UTC)
 LATER = T0 + timedelta(hours=1)
+MAIN_JOB_ONLY = 'return {\n  { idle_minutes = 30, run = "chat-reflection" },\n}\n'
 _ids = itertools.count()
 
 
@@ -42,7 +44,7 @@ def results(request):
 class World:
     """`play` is the model: a function of the request, or a list of replies."""
 
-    def __init__(self, root, *, window=128_000, small=False, metered=False, **config):
+    def __init__(self, root, *, window=128_000, small=False, metered=False, nights=False, **config):
         self.root = root
         self.play = once(diary())
         self.requests = []
@@ -53,6 +55,11 @@ class World:
         )
         self._config = Config(**{"timezone": "UTC", **config})
         self.open()
+        # The default crontab's nights count from the file's time, here the fake clock's start.
+        if nights:
+            os.utime(self.runtime.workspace.crontab, (T0.timestamp(),) * 2)
+        elif "nightly-review" in self.runtime.workspace.crontab.read_text():
+            self.runtime.workspace.crontab.write_text(MAIN_JOB_ONLY)
 
     def open(self):
         self.ghost = Ghost(self.root, config=self._config, notify=self.warnings.append)

@@ -24,6 +24,7 @@ MAX_ENTRIES = 1000
 MAX_IDLE_MINUTES = 366 * 24 * 60
 
 _TRIGGERS = ("idle_minutes", "cron", "after")
+_CONDITIONS = ("review", "audit")
 _EXAMPLE = 'return { { idle_minutes = 30, run = "chat-reflection" } }'
 _COMMENT = re.compile(r"--\[(=*)\[.*?(?:\]\1\]|\Z)|--[^\r\n]*|\ufeff", re.DOTALL)
 
@@ -37,6 +38,7 @@ class Entry:
     cron: str | None = None
     after: str | None = None
     args: dict[str, Json] = field(default_factory=dict)
+    when: str | None = None  # a cron entry fires only if there is such work
 
 
 def parse_crontab(source: str, path: Path, config: Config) -> list[Entry]:
@@ -80,18 +82,22 @@ def _evaluate(source: str, path: Path, config: Config) -> Json:
 
 
 def _entry(table: Declared) -> Entry:
-    table.allow(("run", "args", *_TRIGGERS))
+    table.allow(("run", "args", "when", *_TRIGGERS))
     if sum(table.fields.get(trigger) is not None for trigger in _TRIGGERS) != 1:
         raise table.error("", "needs exactly one of 'idle_minutes', 'cron' and 'after'.")
     args = table.child("args", table.fields.get("args", {})).fields
     if _holds_function(args):
         raise table.error("args", "'args' cannot hold a function.")
+    when = table.optional("when", str)
+    if when is not None and (when not in _CONDITIONS or table.fields.get("cron") is None):
+        raise table.error("when", "'when' goes with 'cron', and is \"review\" or \"audit\".")
     return Entry(
         run=table.required("run", str),
         idle_minutes=table.number("idle_minutes", None, 0, MAX_IDLE_MINUTES, whole=False),
         cron=None if table.fields.get("cron") is None else _cron(table),
         after=None if table.fields.get("after") is None else table.required("after", str),
         args=args,
+        when=when,
     )
 
 

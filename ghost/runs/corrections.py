@@ -32,7 +32,8 @@ class Correction:
 class Corrections:
     def __init__(self, ledger: Ledger) -> None:
         self._by_text: dict[tuple[str, str], Correction] = {}
-        for fact in ledger.select("replaced != '[]'"):
+        # The playbook holds tendencies and their dates, which correct no statement of fact.
+        for fact in ledger.select("replaced != '[]' AND path NOT LIKE 'reflection/%'"):
             self._by_text.pop((fact.path, fact.text), None)  # it holds again
             for old in fact.replaced:
                 words = (frozenset(content_words(text)) for text in (old, fact.text))

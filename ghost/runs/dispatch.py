@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ghost.lua.crontab import Entry
 from ghost.runs.control import Control
 from ghost.runs.execute import execute
 from ghost.runs.journal import Run
+from ghost.runs.night.due import AUDIT, NIGHTLY
 from ghost.runs.runtime import Runtime
 from ghost.runs.schedule import is_listed
 
@@ -21,6 +23,9 @@ POLL_SECONDS = 0.1
 MAX_OUTAGES = 8  # provider faults in a row, after which an agent rests until the next pass
 CONFLICTS_BEFORE_ALONE = 2
 TOKENS_A_RUN = 20_000  # what a reflection of a few calls may take
+# These share one file, and a run that lost a race for it would be paid for again. So they go one
+# at a time, and the audit after the reviews that it reads.
+_IN_TURN = (NIGHTLY, AUDIT)
 
 
 @dataclass
@@ -137,7 +142,9 @@ class Pass:
             "WHERE status IN ('queued', 'running') ORDER BY seq"
         )
         running = [row for row in rows if row["status"] == "running"]
-        ready = [row for row in rows if self._may_start(row, now)]
+        ready = [row for row in rows if row["agent"] not in _IN_TURN and self._may_start(row, now)]
+        night = (row for agent in _IN_TURN for row in rows if row["agent"] == agent)
+        ready += islice((row for row in night if self._may_start(row, now)), 1)
         # A run that keeps losing races waits for its agent's other runs, in every process, and
         # then goes alone. Other agents carry on.
         contested = {row["agent"] for row in (*running, *ready) if _needs_quiet(row)}
@@ -147,6 +154,8 @@ class Pass:
             for row in ready
             if row["agent"] not in barred or (row["trigger"] == "manual" and not _needs_quiet(row))
         ]
+        if any(row["agent"] in _IN_TURN for row in running):
+            free = [row for row in free if row["agent"] not in _IN_TURN]
         self._waiting = (
             len(free) < len(ready)
             or any(self._is_mine(row) for row in running if row["id"] not in self._spent)

@@ -18,6 +18,7 @@ class Outcome:
     changes: list[Change] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     children: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # agent and args
+    reviews: list[tuple[str | None, int, str | None]] = field(default_factory=list)  # to queue
     state: dict[str, str | None] = field(default_factory=dict)
     span: list[tuple[int, int, int]] = field(default_factory=list)
     mark: Mark | None = None

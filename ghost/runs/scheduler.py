@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from ghost.base.errors import InputError, Refusal
@@ -14,6 +15,7 @@ from ghost.runs.control import Control
 from ghost.runs.dispatch import Pass, Work
 from ghost.runs.execute import describe
 from ghost.runs.journal import Run
+from ghost.runs.night.due import is_wanted
 from ghost.runs.runtime import Runtime
 from ghost.runs.schedule import MAIN_JOB
 from ghost.runs.toolbox import data
@@ -61,7 +63,7 @@ def _plan(runtime: Runtime, control: Control) -> Work:
     runtime.journal.drop_steps_before(now - timedelta(days=runtime.config.limits.log_days))
     WebCache(runtime.workspace.root, runtime.db).sweep(now)
     if not runtime.db.setting("paused"):
-        runtime.schedule.fire(crontab, runtime.journal, now)
+        runtime.schedule.fire(crontab, runtime.journal, now, partial(is_wanted, runtime, now))
     return Work(idle=crontab.idle, scheduled=crontab.entries)
 
 

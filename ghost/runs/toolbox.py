@@ -25,7 +25,7 @@ LOGGED_TOKENS = 2000
 MAX_CALLS = 10_000
 MAX_VALUE_CHARACTERS = 8 * 2**20
 MAX_TRAFFIC_CHARACTERS = 96 * 2**20  # the arguments and results of all calls together
-_STATEMENT = {"note_write": "body", "identity_update": "text"}
+_STATEMENT = {"note_write": "body", "identity_update": "text", "playbook_update": "text"}
 
 
 class Finished(Exception):

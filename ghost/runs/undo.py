@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ghost.base.errors import Conflict, InputError
 from ghost.base.workspace import usual
 from ghost.memory.merge import merge, plain, restyle
+from ghost.memory.reviews import is_review
 from ghost.memory.writer import Edit, read_raw
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
@@ -82,7 +83,8 @@ def _without(runtime: Runtime, edit: Edit, now: str | None) -> str | None:
     """The file as it would be, had the edit not been made."""
     if now == edit.after:
         return edit.before
-    if now == edit.before and now is not None:
+    # A backup that has been overwritten since belongs to the later change.
+    if (now == edit.before and now is not None) or edit.path.endswith(".md.bak"):
         return now
     if now is None:
         name = edit.path.rpartition("/")[2].removesuffix(".md")
@@ -98,7 +100,8 @@ def _without(runtime: Runtime, edit: Edit, now: str | None) -> str | None:
     after, text = plain(edit.after), plain(now)
     # Diary entries look alike, and a diff could pair the lines of different ones.
     block = after.removeprefix(before)
-    if usual(edit.path).startswith("diary/") and block != after and block in text:
+    appended = usual(edit.path).startswith("diary/") or is_review(edit.path)
+    if appended and block != after and block in text:
         start = text.find(block, len(before)) if text.startswith(after) else text.rfind(block)
         text = text[:start] + text[start + len(block) :]
     else:

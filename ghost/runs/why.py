@@ -10,13 +10,14 @@ from pathlib import Path, PurePosixPath
 
 from ghost.base.errors import InputError
 from ghost.base.workspace import FOLDERS, IDENTITY_FILES, usual
-from ghost.memory import identity
+from ghost.memory import identity, playbook
 from ghost.memory.evidence import Receipt
 from ghost.memory.layout import statements
 from ghost.memory.ledger import Fact
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain
 from ghost.memory.note import Note, as_list
+from ghost.memory.reviews import is_review
 from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.memory.writer import read_raw
 from ghost.runs.forget.matching import Phrase, Test, words
@@ -216,7 +217,11 @@ def why(runtime: Runtime, what: str) -> list[Reason]:
 def _statements(path: str, raw: str) -> list[str]:
     if path in IDENTITY_FILES:
         return list(dict.fromkeys(identity.entries(plain(raw))))
+    if usual(path) == playbook.PATH:
+        return [entry.line for entry in playbook.Playbook.parse(plain(raw)).entries]
     found = statements(_body(raw))
+    if is_review(path):
+        found = [text for text in found if not text.startswith(("#", "<!--"))]
     if usual(path).startswith("diary/"):
         found = [text for text in found if not text.startswith("#")]
     return list(dict.fromkeys(found))
@@ -261,7 +266,8 @@ class _Explainer:
             if typed and text not in self._memory.written(path):  # a chat only confirmed it
                 return Reason(path, text, "hand", reason.savings)
             return reason
-        if run := self._memory.written(path).get(text):
+        # A run also dates the lines that a person typed in the playbook.
+        if usual(path) != playbook.PATH and (run := self._memory.written(path).get(text)):
             copies = {"references": "reference", "research": "report"}
             origin = copies.get(usual(path).partition("/")[0], "script")
             return Reason(path, text, origin, [self._saving(run, [], [])])
@@ -286,7 +292,10 @@ class _Explainer:
         memory = self._memory
         standing, past = [], []
         for path in sorted({*memory.texts, *memory.facts}):
-            if usual(path).startswith(("reflection/", ".web-cache/")) or path.endswith(".bak"):
+            copy = usual(path).startswith("reflection/") and not (
+                usual(path) == playbook.PATH or path in memory.facts
+            )
+            if copy or path.startswith(".web-cache/") or path.endswith(".bak"):
                 continue
             facts = memory.facts.get(path, [])
             # People also remember the words that they said, rather than those that were saved.

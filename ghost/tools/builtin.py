@@ -2,9 +2,11 @@
 
 from ghost.tools.diary_append import DIARY_APPEND
 from ghost.tools.files import FILE_EDIT, FILE_READ, FILE_WRITE
+from ghost.tools.identity_propose import IDENTITY_PROPOSE
 from ghost.tools.identity_update import IDENTITY_UPDATE
 from ghost.tools.knowledge_search import KNOWLEDGE_SEARCH
 from ghost.tools.note_write import NOTE_WRITE
+from ghost.tools.playbook_update import PLAYBOOK_UPDATE
 from ghost.tools.shell import SHELL
 from ghost.tools.todo import TODO
 from ghost.tools.web_fetch import WEB_FETCH
@@ -17,9 +19,11 @@ BUILTIN = {
         FILE_EDIT,
         FILE_READ,
         FILE_WRITE,
+        IDENTITY_PROPOSE,
         IDENTITY_UPDATE,
         KNOWLEDGE_SEARCH,
         NOTE_WRITE,
+        PLAYBOOK_UPDATE,
         SHELL,
         TODO,
         WEB_FETCH,

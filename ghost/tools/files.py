@@ -19,6 +19,7 @@ from ghost.base.workspace import (
     usual,
 )
 from ghost.memory.merge import plain
+from ghost.memory.reviews import is_review, without_self_score
 from ghost.tools.tool import TEXT, Scope, Tool, schema
 
 _OWNERS = {
@@ -98,7 +99,7 @@ def _read(scope: Scope, args: dict[str, Any]) -> str:
             raise Refusal(str(error)) from error
     if text is None:
         raise Refusal(f"There is no file {path}.")
-    masked = mask(text)
+    masked = mask(without_self_score(text) if is_review(path) else text)
     lines = re.findall(r".*\n|.+", masked)
     start = max(args.get("offset", 1), 1) - 1
     end = start + args.get("limit", len(lines))

@@ -12,7 +12,7 @@ from ghost.base.clock import Clock
 from ghost.base.config import Config
 from ghost.base.workspace import Workspace
 from ghost.memory.changes import ChangeSet
-from ghost.memory.evidence import Evidence, Receipt
+from ghost.memory.evidence import Evidence, Receipt, Source
 from ghost.memory.ledger import Fact, Ledger
 from ghost.search.index import Index
 from ghost.tools.pages import RunPages
@@ -46,6 +46,8 @@ class Scope:
     pages: RunPages
     occasion: Callable[[], Occasion]
     cleanup: ExitStack
+    votes_near: Callable[[Source], list[Receipt]]  # on the replies around a user's message
+    needs_approval: bool = False  # a tool made a change that only the operator can vouch for
     by_model: bool = False  # the call at hand is the model's, not the script's
     seen: set[str] = field(default_factory=set)  # the files that the run was shown whole
     _kept: dict[type, Any] = field(default_factory=dict)

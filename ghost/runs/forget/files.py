@@ -13,7 +13,7 @@ from typing import Any
 
 from ghost.base.errors import InputError
 from ghost.base.workspace import IDENTITY_FILES, usual
-from ghost.memory import frontmatter
+from ghost.memory import frontmatter, playbook, reviews
 from ghost.memory.layout import statements
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain, restyle
@@ -79,12 +79,17 @@ class Cleaner:
         scope, copy = self._scope, usual(path).startswith("reflection/") or path.endswith(".bak")
         if scope.chat and not copy and not scope.sentences.get(path):
             return line
+        if usual(path) == playbook.PATH:
+            if playbook.is_frame(line):
+                return line
+            copy = not scope.chat  # receipts tell a chat's entries from a person's own
+        staying = scope.staying[path] if scope.chat else ()  # other chats gave it too
         going = {
             sentence
             for sentence in sentences(line)
             if scope.goes(path, sentence)
             or scope.goes(path, _COMMENT.sub("", sentence))
-            or (copy and self.traces.matches(sentence))
+            or (copy and sentence not in staying and self.traces.matches(sentence))
         }
         return without_all(line, going) or None if going else line
 
@@ -93,7 +98,7 @@ class Cleaner:
 
     def _page(self, path: str, text: str) -> str:
         yaml, old = split_front_matter(text)
-        body = self._lines(path, self._without_blocks(old) if "reflection/" in usual(path) else old)
+        body = self._lines(path, self._without_blocks(old) if reviews.is_review(path) else old)
         unlisted = body != old and not self._scope.chat and path not in self._scope.memory.facts
         if yaml is None or not (unlisted or any(map(self._quote_line, yaml.split("\n")))):
             return text[: len(text) - len(old)] + body
@@ -142,11 +147,21 @@ class Cleaner:
         return item if left == quote else item | {"quote": left}
 
     def _without_blocks(self, text: str) -> str:
-        """A review file less the blocks that the chat's title or id heads."""
+        """A review file less the blocks that name the chat, or that its title or id heads."""
         scope = self._scope
         if not scope.chat:
             return text
-        names = {words(name) for name in (scope.title, scope.chat, f"{scope.title} {scope.chat}")}
+        return "".join(
+            block.text if block.marked else self._without_titled(block.text)
+            for block in reviews.blocks(text)
+            if block.chat != scope.chat
+        )
+
+    def _without_titled(self, text: str) -> str:
+        scope = self._scope
+        names = {
+            words(name) for name in (scope.title, scope.chat or "", f"{scope.title} {scope.chat}")
+        }
         kept, depth = [], 0
         for line in text.split("\n"):
             if (heading := _HEADING.match(line)) and (not depth or len(heading[1]) <= depth):

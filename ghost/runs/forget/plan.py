@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from ghost.base.errors import Conflict, InputError, StorageError
 from ghost.base.workspace import IDENTITY_FILES, usual
 from ghost.chats.rows import advance
+from ghost.memory import playbook
 from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.memory.writer import Edit
 from ghost.runs.forget.files import Cleaner, removed
@@ -171,8 +172,10 @@ class _Work:
             # "Thanks." tells nothing, and stands in many logs.
             if content_words(sentence) and (len(sentence) > 10 or not sentence[:-1].isalpha()):
                 yield sentence
-        for going in scope.sentences.values():
+        for path, going in scope.sentences.items():
             yield from going
+            if usual(path) == playbook.PATH:  # prompts show an entry without its stamp
+                yield from (playbook.entry_of("", line).text for line in going)
 
     def _staying(self, edits: list[Edit]) -> Iterator[str]:
         """Each sentence that stays. Those that resemble the fact are noted on the way."""

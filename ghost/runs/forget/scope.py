@@ -12,11 +12,13 @@ from sqlite3 import Row
 from ghost.base.db import Database
 from ghost.base.errors import InputError
 from ghost.base.workspace import usual
+from ghost.memory import playbook
 from ghost.memory.evidence import Receipt
 from ghost.memory.layout import is_layout
 from ghost.memory.ledger import Fact
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain
+from ghost.memory.reviews import is_review
 from ghost.memory.words import Vocabulary, content_words, sentences, tokens
 from ghost.runs.forget.matching import MARK, Phrase, Words, places, remnant, within, words
 from ghost.runs.outcome import Outcome
@@ -173,6 +175,12 @@ def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
             path = scope.memory.home(edit.path)
             if usual(path).startswith(("references/", ".web-cache/")):
                 continue
+            # A run also moves and dates other chats' entries there. Its own have facts.
+            shared = usual(path) == playbook.ARCHIVE or (
+                usual(path) == playbook.PATH and not undone
+            )
+            if shared or is_review(path) or path.endswith(".md.bak"):
+                continue
             if usual(path).startswith("diary/"):
                 start = plain(edit.before or edit.frame or "")
                 if (after := plain(edit.after or "")).startswith(start):
@@ -202,7 +210,7 @@ def of_text(runtime: Runtime, text: str) -> Scope:
     )
     _redact(runtime, scope, quotes)
     for path, fact in facts:
-        if usual(path).startswith("diary/"):
+        if usual(path).startswith("diary/") or is_review(path):
             chats = {receipt.chat for receipt in fact.receipts}
             for sentence in sentences(fact.text):
                 if scope.tells(sentence) or any(scope.echoes(chat, sentence) for chat in chats):

@@ -1,0 +1,159 @@
+"""The playbook file: five sections of entries, each with its provenance and date."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from ghost.base.errors import Refusal
+from ghost.memory.ledger import Fact
+from ghost.memory.markdown import split_front_matter
+from ghost.memory.words import strip_bullet, tokens
+
+PATH = "reflection/playbook.md"
+ARCHIVE = "reflection/playbook-archive.md"
+SECTIONS = ("Do", "Avoid", "User likes", "User dislikes", "Recipes")
+INFERRED, SCORED, SAID = PROVENANCES = ("inferred", "user-scored", "user-said")  # weakest first
+MAX_CHARACTERS = 6000
+MAX_HEAD_CHARACTERS = 3000
+LAPSE_DAYS = 30
+
+_STAMP = re.compile(
+    r"\((inferred|user[- ]scored|user[- ]said), *(\d{4})[-/.](\d\d?)[-/.](\d\d?)\)\.?\Z", re.I
+)
+_HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
+_COMMENT = re.compile(r"(?s)<!--.{0,3000}?-->")
+_FENCES = ("```", "~~~")
+_NAMED = {tuple(tokens(name)): name for name in SECTIONS}
+
+
+@dataclass(frozen=True)
+class Entry:
+    section: str
+    text: str
+    provenance: str = SAID
+    day: date | None = None  # of its latest evidence; None if a person typed it with no date
+
+    @property
+    def line(self) -> str:
+        """As it stands in the file, without its list marker."""
+        gap = "\n  " if self.text.endswith(_FENCES) else " "
+        return f"{self.text}{gap}({self.provenance}, {self.day})" if self.day else self.text
+
+    @property
+    def rank(self) -> int:
+        return PROVENANCES.index(self.provenance)
+
+    def has_lapsed(self, today: date) -> bool:
+        return self.provenance == INFERRED and (today - (self.day or today)).days > LAPSE_DAYS
+
+
+def entry_of(section: str, line: str) -> Entry:
+    if stamp := _STAMP.search(line):
+        with suppress(ValueError):  # no such day
+            day = date(*map(int, stamp.groups()[1:]))
+            provenance = stamp[1].lower().replace(" ", "-")
+            return Entry(section, line[: stamp.start()].rstrip(), provenance, day)
+    return Entry(section, line)
+
+
+@dataclass
+class Playbook:
+    entries: list[Entry] = field(default_factory=list)
+    front: str = ""  # a person's front matter
+    comments: list[str] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, text: str) -> Playbook:
+        """Whatever a person typed becomes an entry. A heading of their own goes in front of it."""
+        body = split_front_matter(text)[1]
+        book = cls([], text[: len(text) - len(body)], _COMMENT.findall(body))
+        items: list[tuple[str, list[str]]] = []
+        section, label, is_open, fenced = SECTIONS[0], "", False, False
+        for line in map(str.rstrip, _COMMENT.sub("", body).split("\n")):
+            heading, fence = _HEADING.match(line), line.lstrip().startswith(_FENCES)
+            name = heading[1].strip("#*_: ") if heading else line
+            known = _NAMED.get(tuple(tokens(name))) if strip_bullet(line) == line.strip() else None
+            if is_open and (fenced or fence or (line.startswith(("  ", "\t")) and not known)):
+                items[-1][1].append(line)
+            elif known or heading:
+                own = not known and tokens(name) != ["playbook"]
+                if own and not line.lstrip().startswith("###"):
+                    section = SECTIONS[0]
+                section, label, is_open = known or section, f"{name}: " * own, False
+            elif fence or tokens(strip_bullet(line)) or not line.isascii():
+                items.append((section, [label + strip_bullet(line)]))
+                is_open = not line.startswith(("  ", "\t")) or fence  # else its siblings follow
+            fenced ^= fence and line.count("```") < 2
+        book.entries = [entry_of(name, "\n".join(lines).strip()) for name, lines in items]
+        return book
+
+    def render(self) -> str:
+        parts = [self.front + "\n".join(["# Playbook", *self.comments])]
+        for section in SECTIONS:
+            lines = [f"- {entry.line}" for entry in self.entries if entry.section == section]
+            parts.append("\n".join([f"## {section}", *lines]))
+        return "\n\n".join(parts) + "\n"
+
+    def adopt(self, history: Sequence[Fact], edited: date) -> None:
+        """Mark what a person typed or reworded as theirs."""
+        written = {fact.text for fact in history}
+        gone = written - {old for fact in history for old in fact.replaced}
+        gone -= {entry.line for entry in self.entries}
+        # A line that no run wrote, with the stamp of one that has vanished, is that line edited.
+        stamps = {(old.provenance, old.day) for old in (entry_of("", line) for line in gone)}
+        self.entries = [
+            replace(entry, provenance=SAID, day=edited)
+            if not entry.day
+            or (entry.line not in written and (entry.provenance, entry.day) in stamps)
+            else entry
+            for entry in self.entries
+        ]
+
+    def prune(self, today: date) -> list[tuple[Entry, str]]:
+        """Take out what has lapsed or does not fit. Returns each with the reason."""
+        if len(self.front) + sum(map(len, self.comments)) > MAX_HEAD_CHARACTERS:
+            raise Refusal(
+                f"The front matter and comments of {PATH} pass {MAX_HEAD_CHARACTERS:,} characters. "
+                "Shorten them."
+            )
+        out = [(entry, "lapsed") for entry in self.entries if entry.has_lapsed(today)]
+        self.entries = [entry for entry in self.entries if not entry.has_lapsed(today)]
+        excess = len(self.render()) - MAX_CHARACTERS
+        room = MAX_CHARACTERS - len(replace(self, entries=[]).render())
+
+        def order(number: int) -> tuple[bool, int, date]:
+            entry = self.entries[number]  # one that could never fit must not push out the rest
+            return _size(entry) <= room, entry.rank, entry.day or today
+
+        going = set()
+        for number in sorted(range(len(self.entries)), key=order):
+            if excess <= 0:
+                break
+            going.add(number)
+            excess -= _size(self.entries[number])
+        out += [(self.entries[number], "no room") for number in sorted(going)]
+        self.entries = [entry for n, entry in enumerate(self.entries) if n not in going]
+        return out
+
+
+def _size(entry: Entry) -> int:
+    return len(f"- {entry.line}\n")
+
+
+def is_frame(line: str) -> bool:
+    """Whether a line is the title or a section's heading, without which entries change meaning."""
+    return line.strip() in ("# Playbook", *(f"## {section}" for section in SECTIONS))
+
+
+def support(history: Sequence[Fact], entry: Entry) -> list[Fact]:
+    """The savings of an entry, and of its earlier stamps, oldest first."""
+    lines, found = {entry.line}, []
+    for fact in reversed(history):
+        if fact.text in lines:
+            found.append(fact)
+            lines |= {old for old in fact.replaced if entry_of("", old).text == entry.text}
+    return found[::-1]
