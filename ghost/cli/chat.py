@@ -42,7 +42,7 @@ class _Terminal:
 
     def read(self) -> str:
         if not self.is_interactive:
-            return input()
+            return input().removeprefix("\ufeff")
         import readline
 
         # A pasted block is one message, where the library can tell that it was pasted.
@@ -148,7 +148,7 @@ def chat(resume: str | None, private: bool) -> int:
     if resume and private:
         raise click.UsageError("--private starts a new chat, so it cannot go with --resume.")
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
+        sys.stdin.reconfigure(errors="replace", newline=None)
     terminal, left = _Terminal(), threading.Event()
     ghost = Ghost(place("workspace"), config=place("config"), notify=terminal.note)
     chats: set[str] = set()

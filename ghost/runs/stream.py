@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ghost.base.secrets import mask, settled
 
+LONG_CHARACTERS = 1000
 _THINK, _THOUGHT = "<think>", "</think>"
 
 
@@ -18,15 +19,20 @@ class Stream:
         self._on_restart = on_restart
         self._held = ""
         self._shown = ""
+        self._looked = 0  # how much was held after the last look
 
     def restart(self) -> None:
         """What came so far was not the reply: it led to a tool call, or its model failed."""
         shown, self._held, self._shown = self._shown, "", ""
+        self._looked = 0
         if shown:
             self._on_restart()
 
     def write(self, piece: str) -> None:
         self._held += piece
+        # Looking at a long held line after every piece would take quadratic time.
+        if self._looked > LONG_CHARACTERS and len(self._held) < self._looked * 1.1:
+            return
         if not self._shown:
             self._held = self._held.lstrip()
             if self._held.startswith(_THINK) and _THOUGHT in self._held:
@@ -35,6 +41,7 @@ class Stream:
                 return
         cut = len(self._held[: settled(self._held)].rstrip())
         ready, self._held = self._held[:cut], self._held[cut:]
+        self._looked = len(self._held)
         self._show(mask(ready))
 
     def finish(self, reply: str) -> None:

@@ -8,13 +8,14 @@ from ghost import Ghost
 
 def test_chat_streams_safely_scores_and_resumes(server):
     server.play = lambda request: "Cone \x1b[2J6.\r\nHot."
-    result = ghost("chat", input="How hot\r\n\n8\n/quit\nUnread\n")
+    result = ghost("chat", input="\ufeffHow hot\r\n\n8\n/quit\nUnread\n")
     assert result.stdout == "Cone �[2J6.\nHot.\n" and "Scored 8." in result.stderr
     chat = result.stderr.split()[-1]
     assert "> How hot" in ghost("chat", "--resume", chat, input="More\n").stderr
     assert ghost_json("score", chat, "٣")["score"] == 3
     with Ghost() as opened:
         assert [vote.score for vote in opened.scores(chat)] == [8, 3]
+        assert opened.messages(chat)[0].content == "How hot"
     assert "0 to 10" in ghost("score", chat, "-1", code=2).stderr
     assert "no chat" in ghost("score", "other", "1", code=1).stderr
     assert "no chat" in ghost("chat", "--resume", "other", code=1).stderr
