@@ -32,8 +32,8 @@ class Embedder(Protocol):
     def postpone(self) -> None:
         """Be `unavailable` for a while, to every process, unless it is ready."""
 
-    def warm(self) -> None:
-        """Start to load, without waiting."""
+    def warm(self, query: str | None = None) -> None:
+        """Start to load, and on the text that `embed` will get next, without waiting."""
 
     def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
         """`pace` is `query`, `bulk`, which may use every core, or `background`."""

@@ -42,7 +42,7 @@ class RemoteEmbedder:
     def postpone(self) -> None:
         """The server holds the model."""
 
-    def warm(self) -> None:
+    def warm(self, query: str | None = None) -> None:
         """The server holds the model."""
 
     def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:

@@ -26,6 +26,7 @@ class Encoder:
         self._arguments = [str(value) for value in (model, vocabulary, idle_seconds, niceness)]
         self._folder = vocabulary.parent
         self._child: subprocess.Popen[bytes] | None = None
+        self._unanswered: bytes | None = None  # a request that `warm` has sent
         self._lock = threading.RLock()
 
     def start(self) -> subprocess.Popen[bytes]:
@@ -45,13 +46,29 @@ class Encoder:
                     raise ProviderError(f"Cannot start the search model: {error}.") from error
             return self._child
 
+    def warm(self, text: str | None) -> None:
+        """Start the process, and its work on `text`, unless it is busy. Never waits."""
+        if self._lock.acquire(blocking=False):
+            try:
+                child = self.start()
+                if text is not None and self._unanswered is None:
+                    self._unanswered = _request([text], parallel=False)
+                    _send(child, self._unanswered)
+            finally:
+                self._lock.release()
+
     def ask(self, texts: Sequence[str], *, parallel: bool) -> list[Any]:
-        request = json.dumps({"texts": texts, "parallel": parallel}, ensure_ascii=False)
+        request = _request(texts, parallel=parallel)
         with self._lock:
             try:
                 while True:
                     child = self.start()
-                    if line := _exchange(child, request.encode(errors="replace")):
+                    sent, self._unanswered = self._unanswered, None
+                    if sent is None:
+                        _send(child, sent := request)
+                    if line := _receive(child):
+                        if sent != request:  # another thread's, which will ask again
+                            continue
                         return list(json.loads(line))
                     if child.wait():  # otherwise it had just ended for being idle
                         raise self._failure(child)
@@ -65,7 +82,7 @@ class Encoder:
             child = self._child
             if child is None or (idle and child.poll() is None):
                 return
-            self._child = None
+            self._child = self._unanswered = None
             child.kill()
             child.wait()
             for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
@@ -81,11 +98,20 @@ class Encoder:
         )
 
 
-def _exchange(child: subprocess.Popen[bytes], request: bytes) -> bytes:
-    assert child.stdin and child.stdout
-    with contextlib.suppress(BrokenPipeError):
-        child.stdin.write(request + b"\n")
+def _request(texts: Sequence[str], *, parallel: bool) -> bytes:
+    line = json.dumps({"texts": texts, "parallel": parallel}, ensure_ascii=False)
+    return f"{line}\n".encode(errors="replace")
+
+
+def _send(child: subprocess.Popen[bytes], request: bytes) -> None:
+    assert child.stdin
+    with contextlib.suppress(BrokenPipeError):  # `_receive` finds that it has ended
+        child.stdin.write(request)
         child.stdin.flush()
+
+
+def _receive(child: subprocess.Popen[bytes]) -> bytes:
+    assert child.stdout
     poll = select.poll()
     poll.register(child.stdout, select.POLLIN)
     if not poll.poll(ANSWER_SECONDS * 1000):

@@ -56,8 +56,8 @@ class LocalEmbedder:
         with suppress(OSError):
             self._failed.touch()
 
-    def warm(self) -> None:
-        self._front.start()
+    def warm(self, query: str | None = None) -> None:
+        self._front.warm(query)
 
     def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
         encoder = self._back if pace == "background" else self._front

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ghost.search.documents import KINDS
+from ghost.search.documents import ASKS, ENDS_ASKING, KINDS
 from ghost.search.store import Store
 
 Floats = NDArray[np.float32]
@@ -37,6 +38,7 @@ class Table:
             np.ascontiguousarray(passages[name])
             for name in ("id", "source", "size", "cues", "kind", "speaker", "time")
         )
+        self.mean_size = float(self.size.sum()) / max(self.count, 1) or 1
         self.in_chat: Mask = self.kind == CHATS
         whole = np.where(self.in_chat, passages["chat"] * 2, self.source * 2 + 1)
         groups, self.group = np.unique(whole, return_inverse=True)  # a chat, or a file
@@ -50,6 +52,18 @@ class Table:
             same = self.group[said[step:]] == self.group[said[:-step]]
             earlier, later = said[:-step][same], said[step:][same]
             self.beside[step][earlier], self.beside[-step][later] = later, earlier
+
+    @cached_property
+    def form(self) -> dict[str, Floats]:
+        """The signals that hold for any query."""
+        before = self.beside[-1]
+        follows = (self.cues[before] & ASKS > 0) & (self.source[before] != self.source)
+        length = np.log(np.clip(self.size, 30, 300).astype(np.float32) / 150)
+        return {
+            "question": (self.in_chat & (self.cues & ENDS_ASKING > 0)).astype(np.float32),
+            "answer": follows.astype(np.float32),
+            "length": length * self.in_chat,
+        }
 
     def rows_of(self, ids: NDArray[Any]) -> tuple[Rows, Mask]:
         """The rows of those ids that are here, and which those are."""

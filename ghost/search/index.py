@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ghost.base.db import Database
-from ghost.base.embedding import Embedded, Embedder
+from ghost.base.embedding import Embedder
 from ghost.base.errors import InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.base.workspace import Workspace
@@ -28,7 +28,7 @@ from ghost.search.words import name_key, query_words
 
 if TYPE_CHECKING:
     from ghost.search.graph import Graph
-    from ghost.search.ranker import Ranker
+    from ghost.search.ranker import Evidence, Ranker
 
 __all__ = ["KINDS", "Hit", "Index"]
 
@@ -97,19 +97,30 @@ class Index:
         self._use(lambda store: self._catch_up(store, kinds))
         if meaning and effort == "filling":
             meaning.slice()
-        embedded = self._embed_query(meaning, query, only) if meaning else None
         notes = {path: read_note(path, text) for path, text in staged.items() if text is not None}
 
-        def find(store: Store) -> list[Hit]:
+        def gather(store: Store) -> Evidence:
             if store is not self._caught_up:  # it was replaced a moment ago
                 self._catch_up(store, kinds)
-            asked = (query, words, embedded, only, notes)
-            ranked = self._ranker_of(store).rank(*asked)
+            return self._ranker_of(store).gather(query, words, only, notes)
+
+        early, embedded = None, None
+        if meaning and meaning.usable() and self._use(meaning.owns):
+            meaning.begin()  # the model loads while the catalog does
+            wording = self._use(lambda store: self._ranker_of(store).wording(query, only))
+            meaning.begin(wording)
+            early = self._use(gather)
+            embedded = meaning.query(wording)  # with no lock held: a server may be slow
+
+        def find(store: Store) -> list[Hit]:
+            ranker = self._ranker_of(store)
+            evidence = early if early and ranker.is_current(early, only) else gather(store)
+            ranked = ranker.rank(evidence, embedded, only)
             hits, outdated = self._hits(store, ranked, limit, staged, notes)
             if outdated:
                 self._scan(store, now=True)
                 self._history.update(store, reconcile="chats" in outdated)
-                ranked = self._ranker_of(store).rank(*asked)
+                ranked = ranker.rank(gather(store), embedded, only)
                 hits, _ = self._hits(store, ranked, limit, staged, notes)
             return [self._places.add(hit, staged) for hit in hits]
 
@@ -282,13 +293,6 @@ class Index:
         if self._ranker:
             self._ranker.close()
             self._ranker = None
-
-    def _embed_query(self, meaning: Meaning, query: str, only: Filter) -> Embedded | None:
-        """Outside the lock, so that a slow server holds up no commit."""
-        if not meaning.usable() or not self._use(meaning.owns):
-            return None
-        meaning.begin()  # the model loads while the catalog does
-        return meaning.query(self._use(lambda store: self._ranker_of(store).wording(query, only)))
 
     def _scan(self, store: Store, *, now: bool = False) -> None:
         started = time.monotonic()

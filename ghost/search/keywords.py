@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import sqlite3
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ghost.search.documents import Passage
 from ghost.search.store import WORDS_TABLE, Store
 
 TITLE_WEIGHT = 4.0
+COMMON_PASSAGES, KEPT_WORDS = 1000, 32
 MUTED = 0.25
 STAGED = 2**40  # staged passages and their sources are numbered from here
 _K1, _B = 1.2, 0.75
@@ -47,6 +48,8 @@ def muted(matches: list[Match], words: Collection[str]) -> list[Match]:
 
 class Matcher:
     def __init__(self) -> None:
+        self._table: Table | None = None
+        self._common: dict[str, Match] = {}  # in that table, the least recently used first
         self._memory = sqlite3.connect(":memory:", check_same_thread=False)
         self._memory.execute(f"CREATE VIRTUAL TABLE words USING {WORDS_TABLE}")
         self._memory.execute("CREATE VIRTUAL TABLE places USING fts5vocab(words, instance)")
@@ -63,14 +66,22 @@ class Matcher:
             self._memory.rollback()
             rows = [(n, p.title_words, p.words) for n, p in enumerate(staged, STAGED)]
             self._memory.executemany(insert, rows)
-            mean_size = float(table.size.mean()) or 1
-            return [self._match(store, table, mean_size, *item) for item in stems.items()]
+            if table is not self._table:
+                self._table, self._common = table, {}
+            return [self._recalled(store, table, *item) for item in stems.items()]
         finally:
             self._memory.rollback()
 
-    def _match(
-        self, store: Store, table: Table, mean_size: float, stem: str, words: list[str]
-    ) -> Match:
+    def _recalled(self, store: Store, table: Table, stem: str, words: list[str]) -> Match:
+        """Common words, such as a speaker's name, cost the most to read and come up again."""
+        match = self._common.pop(stem, None) or self._match(store, table, stem, words)
+        if len(match.rows) >= COMMON_PASSAGES:
+            self._common[stem] = match
+            if len(self._common) > KEPT_WORDS:
+                del self._common[next(iter(self._common))]
+        return replace(match, words=words)
+
+    def _match(self, store: Store, table: Table, stem: str, words: list[str]) -> Match:
         sql = f"SELECT group_concat({_PLACE}) FROM places WHERE term = ?"
         places = np.concatenate(
             [
@@ -84,7 +95,7 @@ class Matcher:
         # A word in half the passages or more says next to nothing, though it still matches.
         odds = (table.count - len(rows) + 0.5) / (len(rows) + 0.5)
         rarity = max(math.log(odds), 0.1 * math.log1p(odds))
-        damping = _K1 * (1 - _B + _B * table.size[rows] / mean_size)
+        damping = _K1 * (1 - _B + _B * table.size[rows] / table.mean_size)
         scores = rarity * frequency * (_K1 + 1) / (frequency + damping)
         return Match(words, rarity, rows, scores.astype(np.float32))
 

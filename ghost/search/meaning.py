@@ -56,11 +56,11 @@ class Meaning:
     def usable(self) -> bool:
         return time.monotonic() >= self._rest_until and self.embedder.state() == "ready"
 
-    def begin(self) -> None:
-        """Start to load the model, or to download it, and wait for neither."""
+    def begin(self, query: str | None = None) -> None:
+        """Start to download the model, to load it or to read `query`, and wait for none."""
         if self.usable():
             with suppress(ProviderError):  # the first call will say so
-                self.embedder.warm()
+                self.embedder.warm(query)
         elif self.embedder.state() == "missing" and time.monotonic() >= self._rest_until:
             with self._starting:
                 if not (self._download and self._download.is_alive()):

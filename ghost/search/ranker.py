@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,6 +58,17 @@ MIN_SIMILARITY = 0.25
 MAX_QUERY_CHARS = 1000  # of what a model reads
 
 
+class Evidence(NamedTuple):
+    stored: Table
+    table: Table  # with the staged passages, `extra`, at its end
+    extra: list[tuple[str, Passage]]
+    matches: list[Match]
+    found: signals.Signals
+    hit: Mask
+    allowed: Mask
+    named: Rows  # the sources that have the query for a name
+
+
 class Ranker:
     """Not safe between threads: the index lends it out under its lock."""
 
@@ -81,20 +93,13 @@ class Ranker:
             return query
         return re.sub(rf"\b{re.escape(name)}\b(['’]s\b)?", lambda m: "my" if m[1] else "I", query)
 
-    def rank(
-        self,
-        query: str,
-        words: list[str],
-        embedded: Embedded | None,
-        only: Filter,
-        staged: Mapping[str, Document],
-    ) -> Iterator[tuple[int | tuple[str, Passage], float]]:
-        """The best passage of each source, best first: a stored one's id, or a staged one."""
+    def gather(
+        self, query: str, words: list[str], only: Filter, staged: Mapping[str, Document]
+    ) -> Evidence:
+        """All that needs no embedding, so it can be done while the model reads the query."""
         catalog = self.catalog(only)
         extra = [(path, passage) for path, note in staged.items() for passage in note.passages]
         table = _with_staged(catalog.table, extra)
-        if not table.count:
-            return
         allowed = self._allowed(table, only)
         matches = self._matcher.match(self.store, table, words, [passage for _, passage in extra])
         query = query[:MAX_QUERY_CHARS]
@@ -110,19 +115,30 @@ class Ranker:
             hit |= found["date"] == 1  # as in "what did we discuss yesterday?"
         if len(matches) > 1:  # an answer need not repeat the words of its question
             hit |= found["answer"] * found["words"][table.beside[-1]] > 0
-        weights = BY_KEYWORD
+        named = numbers(self.store, "source", "names WHERE name = ?", name_key(query))
+        return Evidence(catalog.table, table, extra, matches, found, hit, allowed, named)
+
+    def is_current(self, evidence: Evidence, only: Filter) -> bool:
+        return evidence.stored is self.catalog(only).table
+
+    def rank(
+        self, evidence: Evidence, embedded: Embedded | None, only: Filter
+    ) -> Iterator[tuple[int | tuple[str, Passage], float]]:
+        """The best passage of each source, best first: a stored one's id, or a staged one."""
+        _, table, extra, matches, found, hit, allowed, named = evidence
+        catalog, weights = self._catalogs["chats" in only.kinds], BY_KEYWORD
         if embedded:
             similarity, known = catalog.similarity(embedded.vector)
             similarity, known = np.pad(similarity, (0, len(extra))), np.pad(known, (0, len(extra)))
             if known.any():
                 zero = np.float32(self.store.mark("baseline"))
                 similarity = (similarity - zero) / (1 - zero)
-                found |= signals.of_meaning(table, similarity, known, found["cover"])
-                hit |= known & (similarity >= MIN_SIMILARITY)
+                found = found | signals.of_meaning(table, similarity, known, found["cover"])
+                hit = hit | known & (similarity >= MIN_SIMILARITY)
                 weights = BY_MEANING
         rows = np.flatnonzero(hit & allowed)
         scores = weigh(found, weights, rows)
-        for source in numbers(self.store, "source", "names WHERE name = ?", name_key(query)):
+        for source in named:
             scores[table.source[rows] == source] += EXACT_NAME
         refiner = embedded if weights is BY_MEANING else None
         seen = set()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ghost.base.embedding import Embedded
 from ghost.search import cues
 from ghost.search.catalog import Floats, Mask, Rows, Table, numbers
-from ghost.search.documents import ASKS, ENDS_ASKING, SAYS_WHEN
+from ghost.search.documents import SAYS_WHEN
 from ghost.search.keywords import Match
 from ghost.search.store import Store
 from ghost.search.vectors import telling_words
@@ -55,15 +55,8 @@ def of_words(table: Table, matches: Sequence[Match], allowed: Mask) -> Signals:
 
 
 def of_form(table: Table, query: str) -> Signals:
-    before = table.beside[-1]
-    follows = (table.cues[before] & ASKS > 0) & (table.source[before] != table.source)
-    length = np.log(np.clip(table.size, 30, 300).astype(np.float32) / 150)
-    return {
-        "question": (table.in_chat & (table.cues & ENDS_ASKING > 0)).astype(np.float32),
-        "answer": follows.astype(np.float32),
-        "length": length * table.in_chat,
-        "says when": ((table.cues & SAYS_WHEN > 0) & cues.asks_when(query)).astype(np.float32),
-    }
+    when = table.cues & SAYS_WHEN > 0 if cues.asks_when(query) else np.zeros(table.count, bool)
+    return table.form | {"says when": when.astype(np.float32)}
 
 
 def named_speaker(query: str, speakers: Mapping[str | None, int]) -> tuple[str, list[int]]:

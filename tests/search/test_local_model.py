@@ -2,6 +2,7 @@
 
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -114,5 +115,11 @@ def test_the_real_model(make_world, monkeypatch):
 
     embedder = world.runtime.embedder
     alone = embedder.embed(["A cat."])
+    embedder.warm("Another thread's query.")
+    assert embedder.embed(["A cat."]) == alone
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda query: find(world, query), list(expected) * 4))
+    assert together == [find(world, query) for query in expected] * 4
+    embedder.warm("A query that is never asked for.")
     assert embedder._front.start().wait(30) == 0  # it ends when idle
     assert embedder.embed(["A cat.", "", "\ud800 x" * 9000], pace="bulk")[:1] == alone

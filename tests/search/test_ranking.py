@@ -75,7 +75,8 @@ def test_any_date_is_read_or_left(parts):
 
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["clay", "sand?", ""]))))
-def test_a_long_lived_index_ranks_as_a_new_one(memory, steps):
+def test_a_long_lived_index_ranks_as_a_new_one(memory, monkeypatch, steps):
+    monkeypatch.setattr("ghost.search.keywords.COMMON_PASSAGES", 1)
     for name, text in steps[:5]:
         memory.write(f"notes/{name}.md", text)
         if text:
