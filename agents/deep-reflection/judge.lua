@@ -86,9 +86,14 @@ local function one_by_one(ctx, material)
     messages[index] = { role = index % 2 == 1 and "user" or "assistant", content = content }
   end
   for _, entry in ipairs(material.entries) do
-    local quote = entry.quotes[1] and entry.quotes[1].text
+    -- On one word in common, it takes "I don't keep bees" to contradict "Keep answers short".
+    local enough = math.min(2, (ctx:shared_words(entry.text, entry.text) + 1) // 2)
+    local function close(text) return text and ctx:shared_words(text, entry.text) >= enough and text end
+    local quote = close(entry.quotes[1] and entry.quotes[1].text) or nil
     local later = quote
-    for _, remark in ipairs(entry.remarks) do later = later or remark:match("^%S+ (fail: .*)") end
+    for _, remark in ipairs(entry.remarks) do
+      later = later or close(remark:match("^%S+ (fail: .*)"))
+    end
     if later and #entry.text <= 1500 and asked < MAX_QUESTIONS then
       asked = asked + 1
       local against = entry.section == "Avoid" or entry.section == "User dislikes"

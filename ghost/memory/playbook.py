@@ -22,7 +22,7 @@ MAX_HEAD_CHARACTERS = 3000
 LAPSE_DAYS = 30
 
 _STAMP = re.compile(
-    r"\((inferred|user[- ]scored|user[- ]said), *(\d{4})[-/.](\d\d?)[-/.](\d\d?)\)\.?\Z", re.I
+    r"\((inferred|user[- ]scored|user[- ]said),\s*(\d{4})[-/.](\d\d?)[-/.](\d\d?)\)\.?\Z", re.I
 )
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
 _COMMENT = re.compile(r"(?s)<!--.{0,3000}?-->")

@@ -15,6 +15,7 @@ from ghost.chats.fields import parse_time
 from ghost.chats.recalled import CLOSING, OPENING, defused
 from ghost.memory.ledger import Fact
 from ghost.memory.markdown import split_front_matter
+from ghost.memory.playbook import entry_of
 from ghost.memory.words import sentences, strip_bullet, without_all
 from ghost.runs.corrections import Corrections
 from ghost.runs.runtime import Runtime
@@ -113,7 +114,8 @@ class _Composer:
         for number, name in enumerate(order):
             title, text = sections[name]
             sharers = max(len([other for other in order[number:] if other != "diary"]), 1)
-            kept = _start(text, left // sharers - _size(title))
+            share = left // sharers - _size(title)
+            kept = _start(_strongest(text, share) if name == PLAYBOOK else text, share)
             shown[name] = kept and title + kept
             left -= _size(shown[name])
             self._said |= _keys(kept)
@@ -276,6 +278,18 @@ def _start(text: str, room: int) -> str:
     if len(lines) * 2 > len(kept):
         return lines
     return f"{kept}…\n" if len(kept) > 20 else ""
+
+
+def _strongest(text: str, room: int) -> str:
+    """A playbook less its weakest entries, where a cut at the end would cost whole sections."""
+    lines, excess = text.splitlines(keepends=True), _size(text) - room
+    entries = [(n, entry_of("", line.strip())) for n, line in enumerate(lines) if line[:2] == "- "]
+    dated = sorted((entry.rank, str(entry.day), n) for n, entry in entries if entry.day)
+    for *_, number in dated:
+        if excess > 0:
+            excess -= _size(lines[number])
+            lines[number] = ""
+    return _BARE_HEADING.sub("", "".join(lines))
 
 
 def _cut_note(names: list[str]) -> str:

@@ -54,7 +54,8 @@ def test_an_auditor_against_everything_takes_no_word_of_the_user(make_nights, sm
     for name in ("diagrams", "poems", "maps"):
         nights.chat(name, 0, f"Any {name}?", lesson(f"Offer {name}", basis="guessed"))
     nights.night(1)
-    nights.chat("b", 2, "Metric units, diagrams, poems, maps, bees, vans and Porto are fine.")
+    nights.chat("b", 2, "Offer metric units, diagrams, poems, maps.")
+    nights.chat("c", 2, "I keep bees, drive a van and live in Porto.")
     nights.night(3)
     nights.changes = {"": ""}
     runs = nights.night(FIRST, 4)
@@ -62,6 +63,16 @@ def test_an_auditor_against_everything_takes_no_word_of_the_user(make_nights, sm
     assert len(nights.entries) == 2 and "metric" in nights.entries[0]
     assert "Offer diagrams" in nights.world.read(f"{BOOK}.bak")
     assert nights.world.read("OPERATOR.md") == OPERATOR
+
+
+def test_a_small_model_is_not_asked_about_a_chance_word_in_common(make_nights):
+    nights = make_nights(small=True)
+    nights.type(BOOK, "- Keep answers short (user-scored, 2026-03-01)\n")
+    nights.type("OPERATOR.md", OPERATOR)
+    nights.chat("a", 20, "I don't keep bees anymore.")
+    nights.changes = {"": ""}
+    nights.night(FIRST, 4)
+    assert len(nights.entries) == 1 and "bees" not in nights.world.read("OPERATOR.md")
 
 
 def test_what_the_user_took_back_goes(nights):

@@ -36,12 +36,14 @@ def test_provenance_is_what_the_evidence_bears_out(nights):
     )
     nights.chat("b", 0, "Translate this poem.", lesson("Translate literally", basis="scored"))
     nights.chat("c", 0, "Fix my code.", lesson("Explain code line by line with great care"))
+    nights.chat("c2", 0, "Be brief from now on.", lesson("Be brief", basis="scored"), vote=2)
     nights.chat("d", 0, "What is clay?", lesson("Speak like a pirate"))
     nights.night(1)
     assert nights.entries == [
         "Compare in a table (user-scored, 2026-03-10)",
         "Translate literally (inferred, 2026-03-10)",
         "Explain code line by line with great care (inferred, 2026-03-10)",
+        "Be brief (user-said, 2026-03-10)",
     ]
 
 
@@ -159,6 +161,13 @@ def test_context_has_the_operators_preferences_and_then_the_playbook(nights):
     assert "Recipes" not in nights.ghost.context()
     nights.world.say("Off the record.", chat="a", remember=False)
     assert "Emojis" not in nights.ghost.context()
+
+
+def test_a_context_with_too_little_room_leaves_out_guesses_first(world):
+    guesses = "".join(f"- Guess {n} {'zebra ' * 14}(inferred, 2026-03-01)\n" for n in range(50))
+    world.write(BOOK, f"## Do\n{guesses}## User dislikes\n- Puns (user-said, 2026-01-01)\n")
+    found = world.ghost.recall("")
+    assert "## User dislikes\n- Puns" in found.text and found.cut == [BOOK]
 
 
 def test_the_command_shows_evidence_and_the_scores_before_and_since(nights):
