@@ -47,6 +47,13 @@ test("a small model gets one call, whose system prompt is the same each turn", S
   t:equal(first.requests[1].tools, {})
 end)
 
+test("a small model is told when memory has nothing on a question", SMALL, function(t)
+  memory(t)
+  t:reply(function() return "Fine." end)
+  t:contains(t:run({ prompt = "Who is my sister?" }).requests[1].prompt, "Never guess")
+  t:lacks(t:run({ prompt = "What is my kiln called?" }).requests[1].prompt, "Never guess")
+end)
+
 test("for a small model the script reads pages and searches", SMALL, function(t)
   t:search_results({ { url = URL, title = "Cones", snippet = "A chart.", text = FACT } })
   t:reply(function() return "Fine." end)

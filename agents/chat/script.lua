@@ -5,6 +5,9 @@ local turn = require("turn")
 
 local SYSTEM = "You are the user's assistant. Reply briefly, in the user's language. Use the memory"
   .. " and sources that you are shown. If they lack a fact about the user, say that you do not know."
+-- A small model overlooks the system prompt's rule, so it is said again beside the question.
+local UNKNOWN = "(Memory has nothing on this. Never guess a fact about me: if I have not told you,"
+  .. " say that you do not know.)\n\n"
 local MEMORY_TOKENS = 700
 local HISTORY_TOKENS = 1500
 local HISTORY_STEP = 6
@@ -65,7 +68,9 @@ return function(ctx, args)
   local tokens = math.min(MEMORY_TOKENS, window // 8)
   local stable = ctx:context(nil, tokens)
   local recalled = ctx:context(turn.query(messages), tokens):sub(#stable + 1)
-  last.content = recalled .. from_web(ctx, last.content) .. last.content
+  local found = recalled .. from_web(ctx, last.content)
+  if found == "" and last.content:find("?", 1, true) then found = UNKNOWN end
+  last.content = found .. last.content
   return ctx:ask({
     system = SYSTEM .. " Today is " .. os.date("%A, %Y-%m-%d") .. ".\n" .. stable,
     messages = messages,
