@@ -112,7 +112,7 @@ class Meaning:
         try:
             if not self._use(self._is_complete) and (whole or not is_locked(lock)):
                 self.embedder.fetch(self._notify, self._pulse)
-                self._fill(lock, time.monotonic() + seconds, pace, stop)
+                self._fill(lock, seconds, pace, stop)
         except _Stopped:
             pass
         except GhostError as error:
@@ -146,9 +146,10 @@ class Meaning:
         table = "waiting" if self.owns(store) else "passages"
         return store.db.value(f"SELECT 1 FROM {table} LIMIT 1") is None
 
-    def _fill(self, lock: Path, deadline: float, pace: str, stop: Callable[[], bool]) -> None:
+    def _fill(self, lock: Path, seconds: float, pace: str, stop: Callable[[], bool]) -> None:
         next_report, reported = time.monotonic() + 1, False
         batch = self.embedder.batch // (4 if pace == "query" else 1)
+        deadline = math.inf
         while not (stop() or self._closed.is_set()):
             # Batch by batch, so that two processes share the work and nothing is paid for twice.
             with locked(lock):
@@ -161,6 +162,8 @@ class Meaning:
                         self._notify(f"Embedded {self.progress()}.")
                     return
                 self._save(self._embed(texts, pace))
+            # From the first answer on, or loading the model would use up a short slice.
+            deadline = min(deadline, time.monotonic() + seconds)
             if time.monotonic() >= deadline:
                 return
             if pace != "query" and time.monotonic() >= next_report:

@@ -74,7 +74,7 @@ def test_a_download_is_announced_and_damaged_files_are_named(world, serve):
 
 @real
 @pytest.mark.timeout(900)
-def test_the_real_model(make_world, monkeypatch):
+def test_the_real_model(make_world, monkeypatch, home):
     monkeypatch.delenv("HF_HUB_OFFLINE")
     for name, value in HUB.items():
         monkeypatch.setenv(name, value)
@@ -123,3 +123,5 @@ def test_the_real_model(make_world, monkeypatch):
     embedder.warm("A query that is never asked for.")
     assert embedder._front.start().wait(30) == 0  # it ends when idle
     assert embedder.embed(["A cat.", "", "\ud800 x" * 9000], pace="bulk")[:1] == alone
+    # With its telemetry on, onnxruntime keeps a device id beside Ghost's folder.
+    assert [path.name for path in (home / ".cache").iterdir()] == ["ghost"]
