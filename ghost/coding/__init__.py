@@ -1,0 +1,1 @@
+"""Memory for coding agents: project reflection, drift correction, hooks and MCP."""
