@@ -1,0 +1,55 @@
+"""Live transcripts of coding agents. What is new becomes pending, and history stays archived."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from ghost.base.clock import system_clock
+from ghost.chats.fields import digest
+from ghost.runs.runtime import Runtime
+
+_INSTALLED = "hooks_installed"
+_SINCE = "hooks_since:"  # and a digest of the folder, of which Claude Code has one a project
+_JUST_NOW = timedelta(minutes=10)
+
+
+def record_transcript(ghost: Runtime, path: str | os.PathLike[str]) -> list[str]:
+    """Store what is new in a Claude Code transcript as pending. Returns the chats that gained.
+
+    `ghost` is the Runtime (`Ghost._runtime`), as this layer lies below the API. What was said
+    before the hooks were installed is stored as archived. Safe to repeat, and beside the watch.
+    Raises InputError if the file is missing or broken, and then stores nothing.
+    """
+    file = Path(path).expanduser()
+    chats = ghost.chats.import_file(file).chats
+    if not chats:
+        return []
+    key = _SINCE + digest(os.fsencode(file.resolve().parent).hex()).hex()
+    with ghost.db.transaction():
+        if (since := ghost.db.setting(key)) is None:
+            ghost.db.set_setting(key, since := _first_seen(ghost, chats))
+    return ghost.chats.release(chats, since=datetime.fromtimestamp(since, UTC))
+
+
+def _first_seen(runtime: Runtime, chats: Sequence[str]) -> float:
+    """A plugin is installed without Ghost's knowing, so the turn that just ended counts too."""
+    now = system_clock()
+    times = [now.timestamp(), runtime.db.setting(_INSTALLED)]
+    for chat in chats:
+        messages = runtime.chats.messages(chat)
+        prompts = [message.time for message in messages if message.role == "user"]
+        if prompts and now - messages[-1].time < _JUST_NOW:
+            times.append(prompts[-1].timestamp())
+    return float(min(time for time in times if time is not None))
+
+
+def note_installed(runtime: Runtime) -> None:
+    runtime.db.set_setting(_INSTALLED, system_clock().timestamp())
+
+
+def note_removed(runtime: Runtime) -> None:
+    """What is said from now until the hooks are back is history too."""
+    runtime.db.execute("DELETE FROM settings WHERE key = ? OR key GLOB ?", _INSTALLED, f"{_SINCE}*")
