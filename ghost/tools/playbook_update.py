@@ -158,7 +158,9 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
     if same:
         # Earlier quotes come along, so that forgetting this chat alone does not take the entry.
         earlier = support(desk.history, same)
-        receipts = list(dict.fromkeys([*(earlier[-1].receipts if earlier else ()), *receipts]))
+        typed = datetime.fromtimestamp(desk.said(same), scope.config.zone).isoformat()
+        before = earlier[-1].receipts if earlier else [Receipt("", "hand", typed)]
+        receipts = list(dict.fromkeys([*before, *receipts]))
         stronger = (new.rank, new.day) > (same.rank, same.day or new.day)
         new = replace(same, provenance=new.provenance, day=new.day) if stronger else same
         replaced += [same.line] * stronger

@@ -70,6 +70,12 @@ def test_the_hours_follow_the_config(make_nights, hour, night, audit):
     assert not nights.night(1, hour - 1) and nights.night(1, hour)
 
 
+@pytest.mark.parametrize("entry", ['cron = "0 3 * * *", when = "x"', 'after = "a", when = "audit"'])
+def test_a_wrong_condition_is_reported(world, entry):
+    world.write("agents/crontab.lua", f'return {{ {{ run = "nightly-review", {entry} }} }}')
+    assert "'when' goes with 'cron'" in world.runtime.schedule.read().error
+
+
 def test_the_users_scheduled_agents_are_reviewed_and_reflection_is_not(nights):
     world = nights.world
     world.agent("digest", 'run = function() return "Three headlines." end')

@@ -143,6 +143,24 @@ def test_hand_edits_are_kept_and_count_as_said(nights):
     assert [reason.origin for reason in nights.ghost.why(BOOK)] == ["hand", "hand", "chat", "hand"]
 
 
+def test_what_is_typed_during_a_fold_is_kept_within_the_size(nights):
+    rules = [f"- Rule {n} {'word ' * 17}(user-said, 2026-01-01)\n" for n in range(51)]
+    frame = Playbook.parse("".join(rules[:48])).render()
+    nights.type(BOOK, frame)
+    nights.chat("a", 0, "Use metric units.", lesson("Use metric units"))
+
+    def play(request):
+        if request.turns[-1].content.count("Rule ") == 48:
+            nights.type(BOOK, frame + "".join(rules[48:]))
+        return nights.play(request)
+
+    nights.world.play = play
+    nights.night(1)
+    text = nights.world.read(BOOK)
+    assert len(text) <= MAX_CHARACTERS and "metric" in text
+    assert all(rule[2:] in text + nights.world.read(ARCHIVE) for rule in rules)
+
+
 def test_a_bad_reply_cannot_empty_it(world):
     names = ["kilns", "glazes", "bees", "vans"]
     world.write(BOOK, "".join(f"- Mention {name} (inferred, 2026-03-01)\n" for name in names))
@@ -228,6 +246,15 @@ def test_an_entry_stays_until_its_last_chat_is_forgotten(taught, order):
     assert len(nights.entries) == 2
     nights.ghost.forget(chat=order[1]).apply()
     assert len(nights.entries) == 1 and nights.world.holders("etric") == []
+
+
+def test_a_typed_entry_outlives_the_chat_that_confirmed_it(nights):
+    nights.type(BOOK, "- Use metric units\n", -5)
+    nights.chat("a", 0, "Use metric units.", lesson("Use metric units"))
+    nights.night(1)
+    nights.ghost.forget(chat="a").apply()
+    assert nights.entries == ["Use metric units (user-said, 2026-03-10)"]
+    assert "Use metric units" in nights.world.read(f"{BOOK}.bak")
 
 
 @given(

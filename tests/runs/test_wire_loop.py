@@ -4,7 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
-from harness import LATER, T0, call, calls, diary, results
+from harness import LATER, MAIN_JOB_ONLY, T0, call, calls, diary, results
 from wire import WireServer, error
 
 from ghost import Ghost
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.parametrize("wire", ["openai", "anthropic"])
 def open_ghost(server, tmp_path):
     (tmp_path / "config.toml").write_text('timezone = "UTC"\n' + server.toml())
     ghost = Ghost(tmp_path / "w", config=tmp_path / "config.toml")
+    (tmp_path / "w/agents/crontab.lua").write_text(MAIN_JOB_ONLY)
     ghost.record("kiln", "user", "My sister Rita keeps bees. Always use metric units.", time=T0)
     return ghost
 

@@ -32,7 +32,9 @@ def entries(desk: Desk) -> list[Item]:
             "text": entry.text,
             "provenance": entry.provenance,
             "date": str(entry.day),
-            "chats": len({r.chat for fact in support(desk.history, entry) for r in fact.receipts}),
+            "chats": len(
+                {r.chat for fact in support(desk.history, entry) for r in fact.receipts} - {None}
+            ),
         }
         for entry in desk.book.entries
     ]

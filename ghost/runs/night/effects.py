@@ -58,7 +58,7 @@ def rules(runtime: Runtime, now: datetime) -> list[Rule]:
                 entry.provenance,
                 str(entry.day),
                 datetime.fromtimestamp(added, zone),
-                list(dict.fromkeys(receipt for fact in facts for receipt in fact.receipts)),
+                list(dict.fromkeys(r for fact in facts for r in fact.receipts if r.quote)),
                 _turns([score for time, score in turns if time < added]),
                 _turns([score for time, score in turns if time >= added]),
             )
