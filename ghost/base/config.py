@@ -73,6 +73,11 @@ class Shell:
 
 
 @dataclass(frozen=True)
+class Coding:
+    personal_context: bool = False  # give personal memory to coding conversations too
+
+
+@dataclass(frozen=True)
 class Scoring:
     app: bool = True
     telegram: bool = True
@@ -98,6 +103,7 @@ class Config:
     search: Search = field(default_factory=Search)
     web: Web = field(default_factory=Web)
     shell: Shell = field(default_factory=Shell)
+    coding: Coding = field(default_factory=Coding)
     reflection: Reflection = field(default_factory=Reflection)
     # Not keys of their own in the file: `models.default`, and where the file is.
     default_model: str = field(default=EMBEDDED, metadata={"derived": True})
