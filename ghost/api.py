@@ -18,6 +18,7 @@ from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
 from ghost.chats.scores import Vote
 from ghost.chats.types import Chat, Imported, Message, Progress
+from ghost.coding import watch
 from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
 from ghost.runs import decisions, resume, scheduler
@@ -40,6 +41,9 @@ if TYPE_CHECKING:
     from ghost.authoring.listing import Listed
     from ghost.authoring.scaffold import Made
     from ghost.authoring.testing import Tested
+    from ghost.coding.project.request import Reflected
+    from ghost.coding.project.request import Request as ProjectRequest
+    from ghost.coding.watch import Watched
     from ghost.runs.backlog import Backlog
     from ghost.runs.backup import Copy
     from ghost.runs.findings import Health
@@ -239,7 +243,7 @@ class Ghost:
     def tick(self, now: datetime | None = None) -> list[Run]:
         """One scheduler pass. Returns its runs and their children, once they have ended."""
         with attending(self._runtime.workspace):
-            return scheduler.tick(self._runtime, self._control(now))
+            return scheduler.tick(self._runtime, self._control(now), watch.gather)
 
     def start(self) -> None:
         """Tick in a background thread until `close`."""
@@ -250,7 +254,21 @@ class Ghost:
     def serve(self) -> None:
         """Tick in this thread, for good."""
         with attending(self._runtime.workspace), embedding_beside(self._runtime, self._stop):
-            scheduler.serve(self._runtime, self._control())
+            scheduler.serve(self._runtime, self._control(), watch.gather)
+
+    def watch(self, tool: str | None = None, *, on: bool = True) -> list[Watched]:
+        """Have each tick read what is said from now on in claude-code, codex or both; or stop."""
+        (watch.start if on else watch.stop)(self._runtime, tool)
+        return self.watched()
+
+    def watched(self) -> list[Watched]:
+        return watch.watched(self._runtime)
+
+    def serve_mcp(self) -> None:
+        """Answer an MCP client on stdin and stdout, until it leaves."""
+        from ghost.coding.mcp_server import serve
+
+        serve(self._runtime, self._control())
 
     def reflect(
         self,
@@ -356,6 +374,41 @@ class Ghost:
         """Research and reflect; or reflect on `findings`: the object, a file or Markdown text."""
         control = self._control(now, confirm)
         return research(self._runtime, question, findings, control, dry_run=dry_run)
+
+    def reflect_project(
+        self,
+        repository: PathLike | ProjectRequest = ".",
+        *,
+        project: str | None = None,
+        conversation: PathLike | None = None,
+        output: str | None = None,
+        content: str | None = None,
+        now: datetime | None = None,
+        confirm: Confirm | None = None,
+    ) -> Reflected:
+        """Write a reflection in a code repository: from its handoffs, or else this `content`."""
+        from pathlib import Path
+
+        from ghost.coding.project.reflect import inject, reflect
+        from ghost.coding.project.request import Request as ProjectRequest
+        from ghost.coding.repository import find_repository
+
+        control = self._control(now, confirm)
+        request = repository
+        if not isinstance(request, ProjectRequest):
+            if not Path(request).is_dir():
+                raise InputError(f"{request} is not a folder.")
+            request = ProjectRequest(
+                find_repository(Path(request)),
+                control.clock().astimezone(self.config.zone),
+                self._runtime.notify,
+                project=project,
+                conversation=None if conversation is None else Path(conversation),
+                output=output,
+            )
+        if content is None:
+            return reflect(self._runtime, request, control)
+        return inject(self._runtime, request, content)
 
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         """Call `listener`, on the run's thread, for each event. Returns a function to stop that."""

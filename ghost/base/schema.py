@@ -59,6 +59,9 @@ CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE strands (digests BLOB NOT NULL UNIQUE, origin TEXT NOT NULL, place BLOB NOT NULL);
 CREATE INDEX strands_by_place ON strands (place);
 
+-- Each watched transcript, and its size and time when it was last read.
+CREATE TABLE transcripts (path BLOB PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE runs (
     seq INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -21,15 +21,18 @@ from ghost.runs.schedule import MAIN_JOB
 from ghost.runs.toolbox import data
 from ghost.tools.web_cache import WebCache
 
+Gather = Callable[[Runtime], None]  # brings in new messages before each pass
 
-def tick(runtime: Runtime, control: Control) -> list[Run]:
+
+def tick(runtime: Runtime, control: Control, gather: Gather = lambda _: None) -> list[Run]:
+    gather(runtime)
     runs = Pass(runtime, _plan(runtime, control), control).run()
     if not runs:
         runtime.models.release_idle()
     return runs
 
 
-def serve(runtime: Runtime, control: Control) -> None:
+def serve(runtime: Runtime, control: Control, gather: Gather = lambda _: None) -> None:
     """Tick until told to stop. A long run delays no tick, and a bad tick ends nothing."""
     seconds = runtime.config.timing.scheduler_tick_seconds
     current = Pass(runtime, Work(), control)
@@ -42,6 +45,7 @@ def serve(runtime: Runtime, control: Control) -> None:
                 next_tick = time.monotonic() + seconds
                 if not current.ended:
                     runtime.models.release_idle()
+                gather(runtime)
                 current.renew(_plan(runtime, control))
             busy = current.step()
             reported = None
