@@ -202,7 +202,7 @@ def serve(folder: Path) -> bool:
         config.write_text(server.toml() + "[timing]\nscheduler_tick_seconds = 1\n")
         say(ghost, 1)
         command = [sys.executable, "-m", "ghost", "--workspace", str(root), "serve"]
-        environment = {**os.environ, "GHOST_CONFIG": str(config), "HF_HUB_OFFLINE": "1"}
+        environment = {**os.environ, "GHOST_CONFIG": str(config)}
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
             try:
                 deadline = time.monotonic() + 60
@@ -210,19 +210,23 @@ def serve(folder: Path) -> bool:
                     if time.monotonic() > deadline or process.poll() is not None:
                         raise SystemExit(f"`serve` did not finish its run: {run}")
                     time.sleep(0.1)
-                time.sleep(3)
-                megabytes = resident_bytes(process.pid) / 1e6
+                # It is idle once it has embedded what waits, and its model processes have ended.
+                samples: list[list[int]] = []
+                while len(samples) < 300 and [len(s) for s in samples[-5:]] != [1] * 5:
+                    time.sleep(1)
+                    samples.append(resident_bytes(process.pid))
+                megabytes, peak = sum(samples[-1]) / 1e6, max(map(sum, samples)) / 1e6
             finally:
                 process.terminate()
-    print(f"serve: {megabytes:.1f} MB resident, idle after a run of {len(server.requests)} calls")
+    print(f"serve: {megabytes:.1f} MB when idle, after {len(samples)} s; {peak:.1f} MB before that")
     return megabytes < 100
 
 
-def resident_bytes(pid: int) -> int:
-    """Of a process and its children."""
+def resident_bytes(pid: int) -> list[int]:
+    """Of a process and each of its children."""
     table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,rss="], text=True)
     rows = [[int(field) for field in line.split()] for line in table.splitlines()]
-    return 1024 * sum(row[2] for row in rows if pid in row[:2])
+    return [1024 * row[2] for row in rows if pid in row[:2]]
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ghost.base.errors import ProviderError as ProviderError
     from ghost.base.errors import Refusal as Refusal
     from ghost.base.errors import StorageError as StorageError
+    from ghost.chats.scores import Vote as Vote
     from ghost.chats.types import Chat as Chat
     from ghost.chats.types import Imported as Imported
     from ghost.chats.types import Message as Message
@@ -31,16 +32,21 @@ if TYPE_CHECKING:
     from ghost.runs.forget.plan import Plan as Plan
     from ghost.runs.journal import Run as Run
     from ghost.runs.journal import Step as Step
+    from ghost.runs.recall import Recalled as Recalled
+    from ghost.runs.replay import Replay as Replay
     from ghost.runs.report import Report as Report
     from ghost.runs.research import Research as Research
     from ghost.runs.runtime import Event as Event
     from ghost.runs.status import Status as Status
+    from ghost.runs.talk.turn import Answer as Answer
     from ghost.runs.undo import Undone as Undone
     from ghost.runs.why import Reason as Reason
     from ghost.search.index import Hit as Hit
+    from ghost.search.meaning import Indexed as Indexed
 
 # Imported on first use, so that commands that need none of them start quickly.
 _HOMES = {
+    "Answer": "ghost.runs.talk.turn",
     "Backlog": "ghost.runs.backlog",
     "Chat": "ghost.chats.types",
     "ClosedError": "ghost.host.gate",
@@ -54,13 +60,16 @@ _HOMES = {
     "Health": "ghost.runs.findings",
     "Hit": "ghost.search.index",
     "Imported": "ghost.chats.types",
+    "Indexed": "ghost.search.meaning",
     "InputError": "ghost.base.errors",
     "Message": "ghost.chats.types",
     "ModelConfig": "ghost.base.config",
     "Plan": "ghost.runs.forget.plan",
     "ProviderError": "ghost.base.errors",
     "Reason": "ghost.runs.why",
+    "Recalled": "ghost.runs.recall",
     "Refusal": "ghost.base.errors",
+    "Replay": "ghost.runs.replay",
     "Reply": "ghost.models.types",
     "Report": "ghost.runs.report",
     "Request": "ghost.models.types",
@@ -73,6 +82,7 @@ _HOMES = {
     "ToolSpec": "ghost.models.types",
     "Turn": "ghost.models.types",
     "Undone": "ghost.runs.undo",
+    "Vote": "ghost.chats.scores",
 }
 __all__ = list(_HOMES)
 

@@ -2,7 +2,7 @@
 local template = require("ghost.template")
 local turn = require("turn")
 
-local MEMORY_TOKENS = 2000
+local MEMORY_TOKENS = 6000 -- room for the identity files and a full playbook
 local FIXED_TOKENS = 1300 -- the instructions, and the tools' descriptions
 local KEPT = "What matters in this chat is saved to memory after it goes quiet."
 local PRIVATE = "This chat is private: nothing of it will be remembered."
@@ -34,7 +34,7 @@ return {
 
   build = function(ctx, args)
     local window = ctx.model.context_window
-    local memory = math.min(MEMORY_TOKENS, window // 8)
+    local memory = math.min(MEMORY_TOKENS, window // 5)
     -- The last third of the window is for tool results and the reply.
     local messages = turn.messages(ctx, args, window * 2 // 3 - memory - FIXED_TOKENS)
     local prompt = template.render(read_file("prompt.md"), {

@@ -82,6 +82,8 @@ _PROSE = (
 
 def mask(text: str) -> str:
     """`text` with each credential replaced by `[secret]`. Masking twice changes nothing."""
+    if len(text) < 16 and text.isidentifier() and text.islower():
+        return text  # most of a log's strings are keys such as "role", and no rule fits one
     # A marker can end a word, and so lay bare a secret that was glued to the one before.
     while (masked := _mask_once(text)) != text:
         text = masked
@@ -126,8 +128,10 @@ def mask_all(value: Any) -> Any:
 
 
 def _names_secret(key: object, value: object) -> bool:
-    name = re.search(rf"(?i){_NAME}$", key) if isinstance(key, str) else None
-    return bool(name and isinstance(value, str) and _is_literal(value, bool(name["password"])))
+    if not (isinstance(key, str) and isinstance(value, str)):
+        return False
+    name = re.search(rf"(?i){_NAME}$", key)
+    return bool(name and _is_literal(value, bool(name["password"])))
 
 
 def _mask_once(text: str) -> str:

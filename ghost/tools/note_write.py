@@ -63,7 +63,7 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
         evidence = old.evidence_after(body, receipts)
         if evidence != note.as_list(old.fields.get("evidence")):
             values["evidence"] = evidence or None
-        new = old.rewritten(values, body)
+        new = (Note.parse(frame) if frame else old).rewritten(values, body)
     except InputError as error:
         raise Refusal(f"{path} cannot be changed until it is mended by hand: {error}") from error
     scope.changes.write(path, new, frame=frame)
