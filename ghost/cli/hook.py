@@ -1,0 +1,17 @@
+"""`ghost hook`, for `--help`. The installed command reaches the hook before it imports click."""
+
+from __future__ import annotations
+
+from ghost.cli.common import command, place
+
+
+@command()
+def hook() -> None:
+    """Handle one Claude Code event, given as JSON on stdin. Always exits 0.
+
+    It gives context at the start, corrects drift, and records the transcript for reflection.
+    """
+    from ghost.api import Ghost
+    from ghost.coding.hook import main
+
+    main([f"--{name}={place(name)}" for name in ("workspace", "config") if place(name)], Ghost)

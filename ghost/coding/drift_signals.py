@@ -1,0 +1,130 @@
+"""What in a shell command or a prompt says that work is being taken back."""
+
+# ruff: noqa: PTH113, PTH118  (pathlib is too slow to import for each tool call)
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+MAX_READ_CHARACTERS = 100_000  # of one command
+PROMPT_CHARACTERS = 400  # people object first; what follows is often pasted
+
+_HEREDOC = r"""(?ms)(?<!<)<<-?[ \t]*\\?(['"]?)([A-Za-z_][\w-]*+)\1([^\n]*+).*?(?:^\s*+\2\b|\Z)"""
+_TOKEN = (
+    r"(?s)#[^\n]*|\\\n|(?P<redirect>(?:&|\d)?[<>]++&?)|(?P<end>[;&|()`\n])"
+    r"""|(?P<word>(?:[^\s;&|()`<>'"\\]|\\.|'[^']*+'?|"(?:[^"\\]|\\.)*+"?)++)"""
+)
+_LEADS = {"sudo", "command", "env", "time", "then", "do", "else", "if", "{", "!"}
+_GIT_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "-s", "--source"}
+_NO_ROLLBACK = {
+    *("-h", "--help", "--dry-run", "--cached", "--abort", "--continue", "--quit", "--skip"),
+    *("-b", "-B", "--orphan", "--detach", "-t", "--track", "--ours", "--theirs"),
+}
+_OUTPUT = (
+    r"(?:^|/)(?:node_modules|dist|build|out|target|obj|coverage|htmlcov|__pycache__|te?mp|\.?venv"
+    r"|\.(?:\w+_)?cache|\.(?:next|nuxt|turbo|tox|gradle|git|coverage|DS_Store)|[^/]*\.egg-info)"
+    r"(?:/|$)|\.(?:py[co]|[oa]|so|class|log|tmp|bak|orig|swp|pid|whl|map|tsbuildinfo)$"
+    r"|^(?:/private)?/var/folders/|^\$"
+)
+_PUSHBACK = (
+    r"(?m)(?:^|[.!?] )\W{0,3}(?:(?:no+|nope|wrong|stop|wait|ugh)(?:\s*[,.!—]|\s+-|\s*$)"
+    r"|not (?:that|this|the|like|what|there)\b|no (?:don'?t|not|i|that|use)\b|stop \w+ing\b"
+    r"|(?:please )?(?:don'?t|do not) (?!worry|forget|hesitate|know|care|mind)\w)"
+    r"|(?:^|[.!?,] |\b(?:please|just|you|and|now|let'?s) )(?:undo|revert|roll ?back)\b(?![/-])"
+    r"|\b(?:put|change|roll|switch) (?:it|that|this|them) back\b"
+    r"|\b(?:that|this|it)(?:'?s| is) (?:still )?(?:wrong|incorrect|not (?:right|what|how))\b"
+    r"|\bnot what i\b|\bi (?:already |just )?(?:told you|said|asked you)\b"
+    r"|\bi (?:didn'?t|did not|never) (?:ask|want|say)\b|\bbad idea\b|\byou (?:broke|keep)\b"
+    r"|\bwhy (?:did|would|are) you\b|\bstill (?:wrong|broken|not work|doesn'?t work)"
+)
+
+
+def is_pushback(prompt: str) -> bool:
+    start = prompt.lstrip()[:PROMPT_CHARACTERS].lower().replace("’", "'")
+    if start.startswith("<"):  # a program's message, such as a task notification
+        return False
+    own = re.sub(r'(?sm)```.*?(?:```|\Z)|`[^`\n]*`|"[^"\n]*"|^>[^\n]*', " ", start)
+    return bool(re.search(_PUSHBACK, own))
+
+
+def is_build_output(path: str, cwd: str) -> bool:
+    # A repository may itself lie under /tmp or /build.
+    return bool(re.search(_OUTPUT, path.removeprefix(f"{cwd}/") if cwd else path))
+
+
+def of_command(command: str, output: str, cwd: str) -> tuple[str, list[str]]:
+    """`revert`, `restore`, `removal` or nothing, and the paths that it names."""
+    if not any(cue in command for cue in ("revert", "restore", "checkout", "rm", "unlink")):
+        return "", []
+    found: dict[str, list[str]] = {}
+    for program, *words in _commands(command[:MAX_READ_CHARACTERS]):
+        kind, paths = "", list[str]()
+        if program == "git":
+            kind, paths = _of_git(words, output, cwd)
+        elif program in ("rm", "unlink"):
+            kind, paths = "removal", [word for word in words if not word.startswith("-")]
+        if kind == "removal":
+            paths = [path for path in paths if not is_build_output(path, cwd)]
+        if kind == "revert" or (kind and paths):
+            found.setdefault(kind, []).extend(paths)
+    kind = next((kind for kind in ("revert", "restore", "removal") if kind in found), "")
+    return kind, [path for paths in found.values() for path in paths]
+
+
+def _commands(line: str) -> Iterator[list[str]]:
+    """The simple commands of a line. A quoted string is one word, and a here-document none."""
+    if "<<" in line:
+        line = re.sub(_HEREDOC, r" \3", line)
+    words: list[str] = []
+    redirected = False
+    for token in re.finditer(_TOKEN, line + "\n"):
+        word = token["word"]
+        if word and not redirected:
+            if words:
+                words.append(word.replace('"', "").replace("'", "").replace("\\ ", " "))
+            elif word not in _LEADS and "=" not in word:
+                words.append(word.rpartition("/")[2].lstrip("\\"))
+        elif token["end"] and words:
+            yield words
+            words = []
+        redirected = bool(token["redirect"])
+
+
+def _of_git(words: list[str], output: str, cwd: str) -> tuple[str, list[str]]:
+    options, plain = set[str](), list[str]()
+    dashes = words.index("--") if "--" in words else len(words)
+    for before, word in zip(["", *words], words[:dashes], strict=False):
+        if word.startswith("-"):
+            options.add(word)
+        elif before not in _GIT_VALUES or (before == "-s" and plain != ["restore"]):
+            plain.append(word)
+    if not plain or options & _NO_ROLLBACK:
+        return "", []
+    action, named, files = plain[0], plain[1:], words[dashes + 1 :]
+    if action == "revert":
+        return "revert", []
+    if action == "rm" and "-n" not in options:
+        return "removal", named + files
+    if action == "restore":
+        short = "".join(option for option in options if not option.startswith("--"))
+        staged = "--staged" in options or "S" in short
+        if not staged or "--worktree" in options or "W" in short:
+            return "restore", named + files
+    if action == "checkout":
+        if files:
+            return "restore", files
+        if named and _names_file(named[0], output, cwd):
+            return "restore", named
+        return "restore", named[1:]
+    return "", []
+
+
+def _names_file(word: str, output: str, cwd: str) -> bool:
+    """`git checkout WORD` takes a branch or a path. What git printed tells best."""
+    if any(said in output for said in ("Switched to", "Already on", "HEAD is now at")):
+        return False
+    if re.search(r"Updated \d+ paths? from the index", output):
+        return True
+    looks = re.search(r"^\.|\*|/$|\.(?!x$)[A-Za-z]\w{0,5}$", word)
+    return bool(looks or (cwd and os.path.isfile(os.path.join(cwd, word))))

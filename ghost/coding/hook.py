@@ -1,0 +1,143 @@
+"""`ghost hook`: one Claude Code event on stdin. It runs at each tool call, so imports are few."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ghost.coding.drift import DriftDetector
+from ghost.coding.hook_state import Conversation
+
+MAX_EVENT_BYTES = 64 * 2**20
+WORK = "--detached"  # how the hook starts its own second process
+
+Places = dict[str, str]  # `workspace` and `config`, where given
+Event = dict[str, Any]
+Opener = Callable[..., Any]  # makes the Ghost object, which belongs to a higher layer
+
+
+def main(arguments: list[str], open_ghost: Opener) -> None:
+    """Never raises: exit code 2 would erase the user's prompt, and any other shows an error."""
+    try:
+        places = _places([word for word in arguments if word != WORK])
+        event = _read_event()
+        if WORK in arguments:
+            from ghost.coding.hook_work import work
+
+            work(event, lambda: open_ghost(**places))
+        elif answer := handle(event, places, open_ghost):
+            print(json.dumps(answer), flush=True)
+    except BaseException as error:
+        complain(error)
+
+
+def complain(error: BaseException) -> None:
+    with suppress(Exception):
+        os.write(2, f"ghost hook: {str(error) or repr(error)}\n".encode(errors="replace"))
+
+
+def _places(arguments: list[str]) -> Places:
+    places, words = {}, iter(arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name not in ("--workspace", "--config"):
+            # A mistyped --workspace must not send the conversation to the default one.
+            raise ValueError(f"'{word}' is not an option. It takes --workspace and --config.")
+        places[name[2:]] = value if equals else next(words, "")
+        if not places[name[2:]]:
+            raise ValueError(f"{name} needs a path.")
+    return places
+
+
+def _read_event() -> Event:
+    if sys.stdin.isatty():
+        raise ValueError("it reads a Claude Code event on stdin. See `ghost hook --help`.")
+    sent = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    if len(sent) > MAX_EVENT_BYTES:
+        raise ValueError(f"the event is past the limit of {MAX_EVENT_BYTES >> 20} MB.")
+    try:
+        event = json.loads(sent.decode("utf-8-sig", errors="replace"))
+    except ValueError as error:
+        raise ValueError(f"stdin is not JSON: {error}.") from error
+    if not isinstance(event, dict) or not field(event, "session_id"):
+        raise ValueError("the event must be a JSON object with a session_id.")
+    return event
+
+
+def field(event: Event, key: str) -> str:
+    value = event.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def handle(event: Event, places: Places, open_ghost: Opener) -> dict[str, Any]:
+    """What to print, if anything."""
+    name, answer, context = field(event, "hook_event_name"), dict[str, Any](), ""
+    if name == "SessionStart":
+        from ghost.coding.hook_start import opening_context
+
+        context, notice = opening_context(field(event, "cwd"), places, open_ghost)
+    elif name in ("UserPromptSubmit", "PostToolUse") and not event.get("agent_id"):
+        # A subagent shares the session's id, but the user neither sees nor steers its work.
+        context, notice = _watch(event, places)
+    elif name in ("Stop", "SessionEnd"):
+        try:
+            if name == "SessionEnd":
+                Conversation(event["session_id"]).erase()
+        finally:
+            if path := field(event, "transcript_path"):
+                _detach({"session_id": event["session_id"], "transcript": path}, places)
+        return {}
+    else:
+        return {}
+    if context:
+        answer["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
+    if notice:
+        answer["systemMessage"] = notice
+    return answer
+
+
+def _watch(event: Event, places: Places) -> tuple[str, str]:
+    """Feed the detector, and take the guidance and the notice that wait."""
+    cwd, task = field(event, "cwd").rstrip("/"), None
+    with Conversation(event["session_id"]).changing() as state:
+        detector = DriftDetector(state["detector"])
+        if event["hook_event_name"] == "UserPromptSubmit":
+            fired = detector.prompt(field(event, "prompt"))
+        else:
+            given = event.get("tool_input")
+            arguments = given if isinstance(given, dict) else {"input": given}
+            name, result = field(event, "tool_name"), event.get("tool_response")
+            fired = detector.tool_call(name, arguments, result, cwd=cwd)
+        state["detector"] = detector.state
+        if fired:
+            state["fired"] = detector.state  # as it is now: more calls may come before it is read
+            task = {"session_id": event["session_id"], "token": state["token"], "cwd": cwd}
+        waiting = state.pop("guidance", ""), state.pop("notice", "")
+    if task:
+        try:
+            _detach(task, places)
+        except OSError as error:
+            complain(error)
+    return waiting
+
+
+def _detach(task: Event, places: Places) -> None:
+    import subprocess
+
+    options = [f"--{name}={path}" for name, path in places.items()]
+    child = subprocess.Popen(
+        # Without -P, a folder named ghost in the user's repository would be run.
+        [sys.executable, "-P", "-m", "ghost", "hook", WORK, *options],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "HF_HUB_OFFLINE": "1"},  # nobody is there to agree to a download
+        start_new_session=True,
+    )
+    assert child.stdin
+    with child.stdin:
+        child.stdin.write(json.dumps(task).encode())

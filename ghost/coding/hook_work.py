@@ -1,0 +1,76 @@
+"""The slow things, which a hook leaves to a detached process."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ghost.base.errors import GhostError
+from ghost.chats.recalled import CLOSING, OPENING
+from ghost.coding.drift import DriftDetector
+from ghost.coding.drift_file import save_guidance
+from ghost.coding.drift_reflection import reflect, would_commit
+from ghost.coding.hook_start import FAULT
+from ghost.coding.hook_state import Conversation, erase_expired, make_folder, write_private
+from ghost.coding.repository import find_repository
+from ghost.coding.transcripts import record_transcript
+from ghost.runs.execute import describe
+
+SETTLE_SECONDS = 1.0  # Claude Code may write the last reply after it has called the hook
+
+
+def work(task: dict[str, Any], open_ghost: Callable[[], Any]) -> None:
+    if "transcript" in task:
+        _record(Path(task["transcript"]).expanduser(), open_ghost)
+        erase_expired()
+    else:
+        _correct(Conversation(task["session_id"]), task["token"], task["cwd"], open_ghost)
+
+
+def _record(path: Path, open_ghost: Callable[[], Any]) -> None:
+    time.sleep(SETTLE_SECONDS)
+    try:
+        if path.exists():  # a conversation in which nothing was said has no file
+            with open_ghost() as ghost:
+                record_transcript(ghost._runtime, path)
+    except Exception as error:
+        text = f"Ghost could not record a conversation. {describe(error)}"
+        write_private(str(Path(make_folder(), FAULT)), text)
+
+
+def _correct(
+    conversation: Conversation, token: str, cwd: str, open_ghost: Callable[[], Any]
+) -> None:
+    logs = Path(conversation.folder, f"runs-{token}")
+    state, guidance, fault = conversation.read(), "", ""
+    if state.get("token") != token:
+        return
+    repository = find_repository(Path(cwd)) if cwd else None
+    try:
+        with open_ghost() as ghost:
+            if not ghost.paused:
+                guidance = reflect(ghost._runtime, DriftDetector(state["fired"]), repository, logs)
+    except Exception as error:
+        fault = f"Ghost saw work being taken back, and could not reflect. {describe(error)}"
+    with suppress(GhostError, OSError), conversation.locked():
+        state = conversation.read()
+        if state.get("token") == token:
+            if fault and not state.get("told"):
+                state |= {"notice": fault, "told": True}
+            if guidance:
+                # In these tags, it is not learned from the transcript either.
+                state["guidance"] = f"{OPENING} for this conversation only.\n{guidance}\n{CLOSING}"
+            if guidance and repository:
+                state["repositories"] = sorted({*state["repositories"], str(repository)})
+            conversation.write(state)  # first, so that the copy is never left without a record
+            if guidance and repository:
+                root = repository
+                save_guidance(str(root), conversation.id, guidance, lambda p: would_commit(root, p))
+    if conversation.read().get("token") != token:  # it ended meanwhile, and the run went on writing
+        shutil.rmtree(logs, ignore_errors=True)
+        with suppress(OSError):
+            logs.parent.rmdir()
