@@ -96,6 +96,8 @@ class Writer:
         temporaries: dict[str, Path] = {}
         for edit in edits:
             target = self._target(edit.path)
+            if edit.path.startswith("/") and str(target) != edit.path:  # a repository's file
+                raise StorageError(f"Cannot write {edit.path}: it has become a link to {target}.")
             if closed := self._workspace.folder_of(target):
                 raise StorageError(
                     f"Cannot write {edit.path}: it leads into {closed}, which is read-only."

@@ -47,6 +47,7 @@ def _files(dry: Runtime, transcript: Transcript) -> Iterator[str]:
             "WHERE edits.rowid > ? OR run = ? OR ended > ? ORDER BY edits.rowid DESC",
             *(start["edits"], run.id, start["now"] + 1),
         )
+        if not row["path"].startswith("/")  # a repository's file, of which there is no copy
     }
     held = dry.journal.columns(run.id, "held")[0]
     bases = {

@@ -1,0 +1,1 @@
+"""Project reflection: what the next assistant should know about a code repository."""

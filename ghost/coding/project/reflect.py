@@ -1,0 +1,127 @@
+"""Running the agent, and landing its reflection in the repository.
+
+The agent gets text and returns text. Only this module writes to the repository, so no run that a
+script, the crontab or `ghost run` starts can reach one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from ghost.base.errors import InputError, ProviderError, RunError
+from ghost.base.secrets import mask_all
+from ghost.coding.project.gather import Material, fit
+from ghost.coding.project.request import AGENT, Reflected, Request, checked_content
+from ghost.lua.agent import open_agent
+from ghost.memory.changes import Change
+from ghost.memory.merge import plain
+from ghost.runs import scheduler
+from ghost.runs.calls import MAX_REPLY_TOKENS
+from ghost.runs.commit import hold
+from ghost.runs.control import Control
+from ghost.runs.journal import Run, to_json
+from ghost.runs.outcome import Outcome, Premises
+from ghost.runs.runtime import Runtime
+
+PROMPT_TOKENS = 1000  # the agent's instructions and schema, and a second try
+MAX_KNOWN_CHARACTERS = 200_000
+_GET_A_MODEL = (
+    "Nothing was written. Run this again when the model can answer, or name another under [models] "
+    "in the config (`ghost doctor` checks it). With no model, give the text to --inject-content."
+)
+
+
+def inject(runtime: Runtime, request: Request, content: str) -> Reflected:
+    """Save a reflection that someone else wrote, as a run that can be undone."""
+    if not (body := checked_content(content)):
+        raise InputError("The reflection to inject is empty. Nothing was written.")
+    return _land(runtime, request, request.material, body, None)
+
+
+def reflect(runtime: Runtime, request: Request, control: Control) -> Reflected:
+    if request.is_empty:
+        return Reflected("nothing_to_read")
+    config = runtime.config
+    opened = open_agent(
+        runtime.scripts, AGENT, zone=config.zone, clock=control.clock, on_print=lambda text: None
+    )
+    with opened as (agent, _):
+        window = runtime.models.get(agent.model).context_window
+        is_reviewed = agent.review or config.review.all or AGENT in config.review.agents
+    tokens = window - min(window // 4, MAX_REPLY_TOKENS) - PROMPT_TOKENS
+    material = fit(request.items, request.now, tokens)
+    if not any(piece.kind in ("conversation", "handoff") for piece in material.pieces):
+        raise InputError(f"A context window of {window:,} tokens has no room for a handoff.")
+    for cut in material.cuts:
+        runtime.notify(cut)
+    known = "\n".join(item.text for item in request.items if item.kind == "reflection")
+    args = {
+        "repository": str(request.repository),
+        "project": request.name,
+        "items": [asdict(piece) for piece in material.pieces],
+        "known": known[:MAX_KNOWN_CHARACTERS],
+    }
+    run = _run(runtime, args, control)
+    if not isinstance(run.result or "", str):
+        raise RunError(f"{AGENT} must return the reflection as text (run {run.id}).")
+    return _land(runtime, request, material, checked_content(run.result or ""), run, is_reviewed)
+
+
+def _run(runtime: Runtime, args: dict[str, Any], control: Control) -> Run:
+    """A finished run on this material. One that a crash kept from landing is not paid for twice."""
+    runtime.recover()
+    journal = runtime.journal
+    unlanded = "agent = ? AND status IN ('queued', 'running', 'done') AND files = '[]' AND args = ?"
+    with runtime.db.transaction():
+        earlier = journal.select(unlanded, AGENT, to_json(mask_all(args)), limit=1)
+        id = earlier[0].id if earlier else journal.add(AGENT, "manual", args, control.clock())
+    run = scheduler.follow(runtime, [id], control)[0]
+    if run.status == "done":
+        return run
+    # Left to wait, it would be paid for later, with no command there to save its answer.
+    sql = "UPDATE runs SET status = 'undone' WHERE id = ? AND status IN ('queued', 'failed')"
+    runtime.db.execute(sql, id)
+    if run.stopped_by == "provider":
+        raise ProviderError(f"{run.error}\n{_GET_A_MODEL}")
+    cause = run.error or f"Run {id} is {run.status}."
+    raise RunError(f"{cause}\nNothing was written. `ghost show {id}` has the details.")
+
+
+def _land(
+    runtime: Runtime,
+    request: Request,
+    material: Material,
+    body: str,
+    run: Run | None,
+    is_reviewed: bool = False,
+) -> Reflected:
+    journal, now = runtime.journal, request.now
+    with runtime.writer.locked():
+        if run and ((fresh := journal.get(run.id)).files or fresh.status != "done"):
+            raise InputError(f"Another command has just dealt with run {run.id}.")
+        path = request.path if body else None
+        edits = request.edits(body, material)
+        files = sorted(edit.path for edit in edits)
+        ids = [run.id] if run else []
+
+        def record() -> None:
+            if not ids:
+                ids.append(journal.add(AGENT, "manual", {"project": request.name}, now))
+                seconds = now.timestamp()
+                journal.update(ids[0], status="done", started=seconds, ended=seconds)
+            journal.update(ids[0], files=to_json(files))
+            rows = [(ids[0], edit.path, edit.before, edit.after) for edit in edits]
+            runtime.db.execute_many("INSERT INTO edits VALUES (?, ?, ?, ?, NULL)", rows)
+
+        if run and is_reviewed:
+            changes = [
+                Change(e.path, e.before and plain(e.before), e.after and plain(e.after))
+                for e in edits
+            ]
+            premises = Premises(runtime.db.setting("chats_revision"))
+            hold(runtime, run, Outcome(changes, result=run.result), premises, now)
+        else:
+            runtime.writer.write(edits, record)
+    status = "held" if is_reviewed else "written" if body else "nothing_new"
+    return Reflected(status, path, material.handoffs.total(), files, material.cuts, ids[0])
