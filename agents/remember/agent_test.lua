@@ -1,5 +1,6 @@
 local test = require("ghost.test")
 
 test("with no message to quote it saves nothing", function(t)
-  t:contains(t:run({ title = "Kiln", text = "The kiln fires at cone 6." }).result, "Nothing")
+  local args = { title = "Kiln", text = "The kiln fires at cone 6." }
+  t:contains(t:run({ args = args }).result, "Nothing")
 end)
