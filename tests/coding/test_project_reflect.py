@@ -106,6 +106,8 @@ def test_a_transcript_is_read_as_its_messages(world, repo, tmp_path):
     rows = [{"role": "user", "content": "Use pnpm."}, {"role": "system", "content": "Noise."}]
     reflect(world, repo, conversation=put(tmp_path / "t.jsonl", "\n".join(map(json.dumps, rows))))
     assert given(world)[0][2].strip() == "user: Use pnpm." and not world.ghost.chats()
+    reflect(world, repo, conversation=put(tmp_path / "empty.txt", "\n"))
+    assert "empty.txt: holds no messages" in world.warnings[-1]
     with pytest.raises(InputError, match=r"gone\.txt"):
         reflect(world, repo, conversation=tmp_path / "gone.txt")
 

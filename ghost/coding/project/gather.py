@@ -172,4 +172,6 @@ def _conversation(path: Path, now: datetime, notify: Notify) -> Item:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        notify(f"{path}: holds no messages.")
     return Item("conversation", path.name, None, time, text)
