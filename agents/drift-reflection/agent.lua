@@ -15,7 +15,7 @@ local SCHEMA = {
     confidence = { enum = { "low", "medium", "high" } },
   },
 }
--- Without examples, a small model finds drift in everything.
+-- For a small model: one of each of the two main verdicts.
 local EXAMPLES = {
   "History:\nUser: The old importers are unused, delete them.\nBash: rm csv_in.rb (removed)\n"
     .. "Bash: rm xml_in.rb (removed)\nUser: Thanks, and the fixtures.\nBash: rm fixtures.yml (removed)",
@@ -63,25 +63,34 @@ local function question(ctx, args)
   return { system = system, messages = messages, schema = SCHEMA }, prompt
 end
 
+--- A small model is always confident, and after a bare "no" it advises dropping the task. So its
+--- signal and its advice must both take up the words of one objection.
+local function follows_objection(ctx, answer, history)
+  for _, entry in ipairs(history) do
+    local said = entry.signal == "pushback" and entry.text or ""
+    if ctx:shared_words(answer.signal, said) > 0 and ctx:shared_words(answer.adjustment, said) > 0 then
+      return true
+    end
+  end
+  return false
+end
+
 return {
   name = "drift-reflection",
   description = "Says why the user keeps taking a coding assistant's work back.",
   limits = { seconds = 120, asks = 1 },
 
   run = function(ctx, args)
-    local calls, objected = 0, false
-    for _, entry in ipairs(args.history or {}) do
-      calls = calls + (entry.tool and 1 or 0)
-      objected = objected or entry.signal == "pushback"
-    end
+    local calls = 0
+    for _, entry in ipairs(args.history or {}) do calls = calls + (entry.tool and 1 or 0) end
     if calls < MIN_CALLS then return { outcome = "too_little_history" } end
 
     local options, prompt = question(ctx, args)
     local answer = ctx:ask(options)
     local known = prompt .. "\n" .. (args.rules or "")
     local grounded = ctx:shared_words(answer.adjustment, known) > 0
-    -- A small model's confidence says little, so it needs an objection to explain.
-    local sure = answer.confidence ~= "low" and (objected or not ctx.model.small)
+    local sure = answer.confidence ~= "low"
+      and (not ctx.model.small or follows_objection(ctx, answer, args.history))
     if answer.verdict == "false_trigger" then
       answer.outcome = "false_trigger"
     else

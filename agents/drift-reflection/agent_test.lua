@@ -48,7 +48,10 @@ test("abstains when unsure, or when the advice is about something else", functio
   end
 end)
 
-test("a small model needs an objection", { small = true }, function(t)
+test("a small model must follow the user's objection", { small = true }, function(t)
+  t:reply(answer({ adjustment = "Leave app.py alone." }), answer({ signal = "Add tracing." }))
+  t:equal(t:run({ args = args(5) }).result.outcome, "unsure")
+  t:equal(t:run({ args = args(5) }).result.outcome, "unsure")
   t:reply(answer(), answer())
   t:equal(t:run({ args = args(5, false) }).result.outcome, "unsure")
   t:equal(t:run({ args = args(5) }).result.outcome, "guidance")
@@ -58,6 +61,7 @@ test("the most that a hook sends fits a small window", { small = true, context_w
   local given = args(20)
   for _ = 1, 19 do table.insert(given.history, 1, {}) end
   for _, entry in ipairs(given.history) do entry.text = ("日本"):rep(200) end
+  given.history[20].text = "No, keep the logger."
   given.rules, given.diff = ("é"):rep(12000), ("語"):rep(12000) .. " logger"
   t:reply(answer())
   t:equal(t:run({ args = given }).result.outcome, "guidance")
