@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @json_option
 def init(as_json: bool) -> None:
     """Make the workspace, or add what it lacks."""
-    from ghost.api import locate
+    from ghost.api.core import locate
     from ghost.base.config import load_config
 
     workspace = locate(place("workspace"), load_config(place("config")))
@@ -37,7 +37,7 @@ def init(as_json: bool) -> None:
 @json_option
 def backup(path: str, as_json: bool) -> None:
     """Copy the workspace to a new folder, .zip or .tar.gz, even while runs go on."""
-    from ghost.api import locate
+    from ghost.api.core import locate
     from ghost.base.config import load_config
 
     # A mistyped workspace would otherwise be made, and its empty backup called a success.

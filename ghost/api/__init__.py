@@ -1,0 +1,12 @@
+"""`Ghost`: one workspace, for a host program and for the command line."""
+
+from ghost.api.agents import Agents
+from ghost.api.chats import Chats
+from ghost.api.coding import Coding
+from ghost.api.memory import Memory
+from ghost.api.upkeep import Upkeep
+from ghost.api.work import Work
+
+
+class Ghost(Chats, Work, Memory, Agents, Coding, Upkeep):
+    """Safe to use from several threads, and beside other processes on the same workspace."""

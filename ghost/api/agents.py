@@ -1,0 +1,64 @@
+"""Making, checking, testing and replaying agents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ghost.api.core import Confirm, Core
+from ghost.host.bridge import guarded
+
+if TYPE_CHECKING:
+    from ghost.authoring.check import Checked
+    from ghost.authoring.listing import Listed
+    from ghost.authoring.scaffold import Made
+    from ghost.authoring.testing import Tested
+    from ghost.runs.replay import Replay
+
+
+@guarded
+class Agents(Core):
+    def agents(self, now: datetime | None = None) -> list[Listed]:
+        """Each agent with its origin, triggers, next fire and last run. Broken ones too."""
+        from ghost.authoring.listing import listing
+
+        return listing(self._runtime, self._control(now).clock())
+
+    def new_agent(self, name: str) -> Made:
+        """Make a working agent, with a test."""
+        from ghost.authoring.scaffold import new
+
+        return new(self._runtime.scripts, name)
+
+    def copy_agent(self, name: str) -> Made:
+        """Put a bundled agent in the workspace, where it takes the original's place."""
+        from ghost.authoring.scaffold import copy
+
+        return copy(self._runtime.scripts, name)
+
+    def check_agents(self, name: str | None = None) -> Checked:
+        """Find mistakes in one agent or all, and in the crontab. Calls no model."""
+        from ghost.authoring.check import check
+
+        return check(self._runtime, name)
+
+    def test_agents(self, name: str | None = None, *, match: str | None = None) -> Tested:
+        """Run the Lua tests of one agent or all, or those with `match` in their name."""
+        from ghost.authoring.testing import run_tests
+
+        return run_tests(self._runtime, name, match)
+
+    def replay(self, run: str, *, live: bool = False, confirm: Confirm | None = None) -> Replay:
+        """What the agent, as it is now, would have done in that run. Changes nothing."""
+        from ghost.runs.replay import replay
+
+        return replay(self._runtime, run, self._control(confirm=confirm), live=live)
+
+    def replay_since(
+        self, agent: str, since: datetime, *, live: bool = False, confirm: Confirm | None = None
+    ) -> Iterator[Replay]:
+        """Replay the agent's runs from that time on, oldest first, each as it is asked for."""
+        from ghost.runs.replay import replay_since
+
+        return replay_since(self._runtime, agent, since, self._control(confirm=confirm), live=live)

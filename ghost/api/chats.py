@@ -1,0 +1,108 @@
+"""Storing chats, talking, and scoring replies."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ghost.api.core import Core, PathLike
+from ghost.base.clock import system_clock
+from ghost.chats.scores import Vote
+from ghost.chats.types import Chat, Imported, Message, Progress
+from ghost.host.bridge import guarded
+from ghost.runs import scheduler
+
+if TYPE_CHECKING:
+    from ghost.runs.talk.conversation import Conversation
+    from ghost.runs.talk.turn import Answer
+
+
+@guarded
+class Chats(Core):
+    def record(
+        self,
+        chat: str,
+        role: str,
+        content: str,
+        *,
+        time: datetime | str | None = None,
+        id: str | None = None,
+        name: str | None = None,
+        remember: bool = True,
+    ) -> Message:
+        """Store one message. `remember=False` makes its whole chat private."""
+        store = self._runtime.chats
+        return store.record(chat, role, content, time=time, id=id, name=name, remember=remember)
+
+    def import_chats(self, path: PathLike, *, progress: Progress | None = None) -> Imported:
+        """Store the chats in a file, folder or ZIP. No agent reads them until `reflect`."""
+        from ghost.runs.catch_up import bring_in
+
+        return bring_in(self._runtime, path, progress)
+
+    def chats(self) -> list[Chat]:
+        return self._runtime.chats.chats()
+
+    def messages(self, chat: str) -> list[Message]:
+        return self._runtime.chats.messages(chat)
+
+    def chat(
+        self,
+        chat: str,
+        text: str,
+        *,
+        surface: str = "app",
+        id: str | None = None,
+        name: str | None = None,
+        at: datetime | None = None,
+        private: bool = False,
+        on_text: Callable[[str], object] | None = None,
+        on_restart: Callable[[], object] | None = None,
+        cancel: threading.Event | None = None,
+        now: datetime | None = None,
+    ) -> Answer:
+        """Take one message or score, and reply. The same `id` again gives the same answer."""
+        from ghost.runs.talk.turn import Incoming, Listener, Turn
+
+        control = self._control(now)
+        incoming = Incoming(chat, text, surface, id, name, at, private)
+        listener = Listener(on_text, on_restart, cancel)
+        answer = Turn(self._runtime, control, incoming, listener, self._host.entered).take()
+        if (run := answer.run) and self._runtime.journal.family_size(run.id) > 1:
+
+            def follow() -> None:
+                with self._host.entered():
+                    scheduler.follow(self._runtime, [run.id], control)
+
+            self._host.in_background(follow)
+        return answer
+
+    def chat_news(self, chat: str) -> list[Message]:
+        """Replies, each given once, on research that the chat started and that has ended."""
+        from ghost.runs.talk.news import news
+
+        return news(self._runtime, chat, system_clock())
+
+    def conversation(self, prefix: str = "chat") -> Conversation:
+        """`chat` with slash commands, for one person. Their chats' ids start with `prefix`."""
+        from ghost.runs.talk.conversation import Conversation
+
+        return Conversation(self.chat, self.chats, prefix)
+
+    def score(
+        self,
+        chat: str,
+        n: int,
+        *,
+        message: str | None = None,
+        at: datetime | None = None,
+        surface: str = "app",
+    ) -> Vote:
+        """Score a reply, by default the last, from 0 to 10. Returns the latest vote on it."""
+        return self._runtime.scores.vote(chat, message, n, at=at or system_clock(), surface=surface)
+
+    def scores(self, chat: str) -> list[Vote]:
+        """The latest vote on each scored reply."""
+        return self._runtime.scores.of_chat(chat)

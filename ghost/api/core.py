@@ -1,0 +1,136 @@
+"""Opening and closing a workspace, and what a host program adds to it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from datetime import datetime
+from types import TracebackType
+from typing import Any, ParamSpec, Self, TypeVar
+
+from ghost.authoring.annotations import refresh
+from ghost.base.config import Config, load_config
+from ghost.base.errors import ConfigError, InputError
+from ghost.base.workspace import Workspace
+from ghost.host.bridge import Host, guarded
+from ghost.models.types import Request
+from ghost.runs.control import Control
+from ghost.runs.journal import Run
+from ghost.runs.rehearsal import rehearsal
+from ghost.runs.report import report
+from ghost.runs.runtime import Event, Runtime
+
+PathLike = str | os.PathLike[str]
+Confirm = Callable[[str], bool]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def locate(workspace: PathLike | None, config: Config) -> Workspace:
+    root = workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace
+    return Workspace.at(root, config.search.folders)
+
+
+@guarded
+class Core:
+    def __init__(
+        self,
+        workspace: PathLike | None = None,
+        *,
+        config: PathLike | Config | None = None,
+        notify: Callable[[str], None] = _to_stderr,
+    ) -> None:
+        """A missing or empty folder becomes a workspace. `notify` gets warnings and progress."""
+        self.config = config if isinstance(config, Config) else load_config(config)
+        place = locate(workspace, self.config)
+        if not place.database.exists():
+            if not place.is_blank() and not place.exists():
+                raise ConfigError(
+                    f"{place.root} is not a Ghost workspace. To make it one, run "
+                    f"`ghost init --workspace '{place.root}'`, which changes no file that is there."
+                )
+            place.create()
+        refresh(place)
+        self.workspace = place.root
+        self._runtime = Runtime(self.config, place, notify)
+        self._runtime.recover()
+        self._stop = threading.Event()
+        self._host = Host(self._runtime, self._stop)
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._stop.set()  # runs under way may still use the database, and need no farewell
+        else:
+            self.close()
+
+    def close(self) -> None:
+        """Stop background work after the model calls under way. Unfinished runs stay queued."""
+        self._host.close(self._thread)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._host.off_loop(self.close)
+
+    def aio(
+        self, method: Callable[P, T], *args: P.args, **options: P.kwargs
+    ) -> Coroutine[Any, Any, T]:
+        """Await any method without blocking the event loop: `await g.aio(g.search, "cone")`."""
+        return self._host.off_loop(lambda: method(*args, **options))
+
+    def add_tool(
+        self, function: Callable[P, T], *, name: str | None = None, description: str | None = None
+    ) -> Callable[P, T]:
+        """Offer a function to the agents that list it in `tools`. Also a decorator: `@g.tool`."""
+        self._host.add_tool(function, name, description)
+        return function
+
+    tool = add_tool
+
+    def add_model(
+        self,
+        function: Callable[[Request], Any],
+        alias: str = "default",
+        *,
+        small: bool | None = None,
+        context_window: int | None = None,
+        metered: bool | None = None,
+    ) -> None:
+        """Let a function, which returns text or a Reply, be the model of that alias."""
+        self._host.add_model(
+            function, alias, small=small, context_window=context_window, metered=metered
+        )
+
+    def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
+        """Call `listener`, on the run's thread, for each event. Returns a function to stop that."""
+        return self._host.subscribe(listener)
+
+    def _control(self, now: datetime | None = None, confirm: Confirm | None = None) -> Control:
+        if now is None:
+            return Control(stop=self._stop, confirm=confirm)
+        if not isinstance(now, datetime) or now.tzinfo is None:
+            raise InputError(
+                "`now` must be a datetime with a time zone, such as datetime.now(UTC)."
+            )
+        return Control(lambda: now, self._stop, confirm)
+
+    def _perform(self, work: Callable[[Runtime], list[Run]], dry_run: bool) -> list[Run]:
+        if not dry_run:
+            return work(self._runtime)
+        with rehearsal(self._runtime) as dry:
+            return [replace(run, diff=report(dry, run.id).diff) for run in work(dry)]

@@ -1,0 +1,100 @@
+"""Reading memory, and taking it back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ghost.api.core import Core
+from ghost.base.clock import system_clock
+from ghost.host.bridge import guarded
+from ghost.runs.backfill import embed_briefly
+from ghost.runs.recall import DEFAULT_TOKENS, Recalled, recall
+from ghost.search.filters import Filter, When
+from ghost.search.index import Hit
+from ghost.search.meaning import Indexed
+
+if TYPE_CHECKING:
+    from ghost.runs.forget.plan import Plan
+    from ghost.runs.night.effects import Rule
+    from ghost.runs.why import Reason
+    from ghost.search.graph import Graph
+
+
+@guarded
+class Memory(Core):
+    def search(
+        self,
+        query: str,
+        *,
+        within: Sequence[str] | None = None,
+        limit: int = 10,
+        tags: Sequence[str] | None = None,
+        archetype: str | None = None,
+        since: When = None,
+        until: When = None,
+    ) -> list[Hit]:
+        """`within` takes notes, diary, references and chats. Both dates count, as whole days."""
+        only = Filter.of(within, tags, archetype, since, until, self.config.zone)
+        return self._runtime.index.search(query, within=only, limit=limit, effort="filling")
+
+    def context(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> str:
+        """Memory for a system prompt, within `tokens`: who is who, then what fits the query."""
+        return self.recall(query, tokens=tokens).text
+
+    def recall(self, query: str | None = None, *, tokens: int = DEFAULT_TOKENS) -> Recalled:
+        """As `context`, with the part that can be cached, the size, and what was cut."""
+        return recall(self._runtime, query, tokens)
+
+    def playbook(self) -> list[Rule]:
+        """Each entry, with its evidence and the scores before and since it was added."""
+        from ghost.runs.night.effects import rules
+
+        return rules(self._runtime, system_clock())
+
+    def why(self, what: str) -> list[Reason]:
+        """Where each statement of a note came from, or each one that holds a phrase."""
+        from ghost.runs.why import why
+
+        return why(self._runtime, what)
+
+    def forget(self, text: str | None = None, *, chat: str | None = None) -> Plan:
+        """What would go with a fact, a note or a chat. The plan's `apply` removes it for good."""
+        from ghost.runs.forget.plan import plan
+
+        return plan(self._runtime, text, chat)
+
+    def graph(self) -> Graph:
+        """The files and their links as they are now: a networkx.MultiDiGraph keyed by path."""
+        return self._runtime.index.graph()
+
+    def cites(self, source: str) -> list[dict[str, str]]:
+        """The links to a source, given by URL, path or title."""
+        from ghost.pages.urls import normalise
+        from ghost.search.queries import citations
+
+        return citations(self.graph(), source, normalise)
+
+    def sources(self) -> list[dict[str, Any]]:
+        """Cited sources, the most relied on first."""
+        from ghost.pages.urls import normalise
+        from ghost.search.queries import sources
+
+        return sources(self.graph(), normalise)
+
+    def reindex(self) -> Indexed:
+        """Read everything again, and embed what has changed. Returns when that is complete."""
+        self._runtime.index.rebuild()
+        progress = self._runtime.index.embed()
+        if progress.problem:
+            self._runtime.notify(f"Keywords are indexed, and embeddings not. {progress.problem}")
+        return progress
+
+    def embed(self, seconds: float = 5) -> None:
+        """Work on embeddings for about that long, in a program that does not call `start`."""
+        embed_briefly(self._runtime, seconds)
+
+    def await_download(self, seconds: float) -> None:
+        """Wait up to that long if a search has started to download its model."""
+        if meaning := self._runtime.index.meaning:
+            meaning.await_download(seconds)
