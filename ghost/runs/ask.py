@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ghost.base.errors import Refusal
-from ghost.base.text import clip
 from ghost.lua.schema import clean_schema
-from ghost.models.types import Request, Turn
+from ghost.models.types import Request
 from ghost.runs.calls import Calls
 from ghost.runs.replies import parse_json, refuse_notice
 from ghost.runs.shapes import conformed
@@ -58,9 +57,8 @@ def ask(calls: Calls, options: Any, reasoning_effort: str | None) -> Any:
             problem = str(refusal)
         refuse_notice(reply.text, request)
         problem = "it was too long, and was cut off" if reply.truncated else problem
-        again = (
-            Turn("assistant", clip(reply.text.strip(), 100) or "(nothing)"),
-            Turn("user", f"That reply cannot be used: {problem}. Answer again."),
-        )
-        request = replace(request, turns=(*turns, *again))
+        # The last turn grows, and none is added: the embedded model saves all that comes before
+        # it to disk, which should be the script's fixed text and not the user's.
+        again = f"{turns[-1].content}\n\n(Your last reply could not be used: {problem}.)"
+        request = replace(request, turns=(*turns[:-1], replace(turns[-1], content=again)))
     raise Refusal(f"the model gave no usable answer: {problem}")
