@@ -226,4 +226,7 @@ CREATE TABLE reservations (
 ) WITHOUT ROWID;
 """
 
-MIGRATIONS = [_FIRST]
+# The score that the reply's latest review was given, so that a later vote is known as news.
+_REVIEWED_VOTES = "ALTER TABLE votes ADD COLUMN reviewed INTEGER;"
+
+MIGRATIONS = [_FIRST, _REVIEWED_VOTES]

@@ -74,7 +74,7 @@ class Scores:
         with self._db.transaction(durable=True):
             message = self._reply(chat, parse_label(message, "message"))
             self._db.execute(
-                "INSERT INTO votes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "INSERT INTO votes VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE SET "
                 "score = excluded.score, time = excluded.time, surface = excluded.surface "
                 "WHERE excluded.time >= votes.time",
                 *(chat, message, score, at.timestamp(), surface),
@@ -106,5 +106,5 @@ class Scores:
         )
         return [
             Vote(chat, message, score, datetime.fromtimestamp(time, UTC), surface)
-            for chat, message, score, time, surface in rows
+            for chat, message, score, time, surface, _reviewed in rows
         ]

@@ -165,3 +165,23 @@ def test_a_reply_cannot_forge_a_block_or_a_user_score(nights):
         "score: user=none self=7",
         "<!-- chat: kiln -->",
     ]
+
+
+def test_a_vote_after_the_review_reaches_one_more_review_and_the_playbook(nights):
+    nights.chat("kiln", 0, "Compare these kilns.")
+    reply = nights.ghost.messages("kiln")[-1].id
+    nights.chat("kiln", 0, "And the glaze?", hour=10)
+    nights.night(1)
+    nights.lessons["scored this 9/10"] = [lesson("Compare in a table", basis="scored")]
+    nights.ghost.score("kiln", 9, message=reply, at=day(10))
+    nights.night(11)
+    assert nights.reviewed[1:] == [
+        "User: Compare these kilns.\nAssistant: Here you are.\n(The user scored this 9/10.)"
+    ]
+    assert "score: user=9 self=7" in nights.world.read("reflection/2026-03-21.md")
+    assert nights.entries == ["Compare in a table (user-scored, 2026-03-20)"]
+    nights.ghost.score("kiln", 9, message=reply, at=day(11))
+    assert nights.night(12) == []
+    nights.ghost.score("kiln", 2, message=reply, at=day(12))
+    assert nights.night(13) and "scored this 2/10" in nights.reviewed[-1]
+    assert nights.night(14) == []

@@ -32,8 +32,10 @@ def subjects(runtime: Runtime, now: datetime, chat: str | None = None) -> list[S
     until = now.timestamp() - runtime.config.reflection.quiet_hours * 3600
     rows = runtime.db.rows(
         "SELECT id, last_position FROM chats WHERE NOT private "
-        "AND (id = ?1 OR (?1 IS NULL AND last_time BETWEEN ?2 AND ?3)) AND last_position > "
-        "(SELECT coalesce(max(position), 0) FROM reviews WHERE chat = chats.id) "
+        "AND (id = ?1 OR (?1 IS NULL AND last_time <= ?3)) AND ((?1 NOT NULL OR last_time >= ?2) "
+        "AND last_position > (SELECT coalesce(max(position), 0) FROM reviews WHERE chat = chats.id)"
+        " OR id IN (SELECT chat FROM votes WHERE reviewed IS NOT score "
+        "AND (?1 NOT NULL OR time >= ?2) AND chat IN (SELECT chat FROM reviews))) "
         "ORDER BY last_time, id",
         *(chat, since, until),
     )
@@ -60,18 +62,27 @@ def _runs(runtime: Runtime, since: float, until: float) -> Iterator[Subject]:
 
 
 def _span(runtime: Runtime, chat: str, position: int | None = None) -> list[tuple[int, int, int]]:
-    """The messages since a chat's last review, and the exchange before them."""
+    """The messages since a chat's last review, the exchange before, and those scored since."""
     db = runtime.db
     done = db.value("SELECT coalesce(max(position), 0) FROM reviews WHERE chat = ?", chat)
     rows = db.rows(
-        "SELECT seq, length(CAST(content AS BLOB)), position, role FROM messages WHERE chat = ? "
-        "AND role != 'system' AND position <= coalesce(?, position) ORDER BY time, seq",
+        "SELECT seq, length(CAST(content AS BLOB)), position, role, reviewed IS NOT score AS voted "
+        "FROM messages m LEFT JOIN votes v ON v.chat = m.chat AND message = id WHERE m.chat = ? "
+        "AND role != 'system' AND position <= coalesce(?, position) ORDER BY m.time, seq",
         *(chat, position),
     )
     new = [row for row in rows if row["position"] > done]
-    before = [row for row in rows if row["position"] <= done and row["role"] != "tool"][-2:]
+    old = [row for row in rows if row["position"] <= done and row["role"] != "tool"]
     is_talk = any(row["role"] != "tool" for row in new)
-    return [(row[0], 0, row[1]) for row in [*before, *new]] if is_talk else []
+    again = {row["seq"] for row in old[-2:] if is_talk}
+    asked: list[int] = []
+    for row in old:
+        if row["role"] == "user":
+            asked = [row["seq"]]
+        elif row["voted"]:
+            again.update([*asked, row["seq"]])
+    shown = [row for row in old if row["seq"] in again] + (new if is_talk else [])
+    return [(row[0], 0, row[1]) for row in shown]
 
 
 def queue(runtime: Runtime, parent: Run, wanted: list[Subject], now: datetime) -> None:
@@ -87,6 +98,11 @@ def queue(runtime: Runtime, parent: Run, wanted: list[Subject], now: datetime) -
         runtime.journal.update(id, chat=chat, span=json.dumps(span))
         if chat is None or runtime.chats.get(chat):
             db.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", id, chat, position, subject)
+        db.execute(
+            "UPDATE votes SET reviewed = score WHERE chat = ?1 "
+            "AND message IN (SELECT id FROM messages WHERE chat = ?1 AND position <= ?2)",
+            *(chat, position),
+        )
 
 
 def read(runtime: Runtime, path: str) -> str:
