@@ -14,6 +14,8 @@ from ghost.base.db import Database
 from ghost.base.errors import InputError
 from ghost.base.secrets import mask
 from ghost.chats.fields import parse_content, parse_label, parse_role, parse_time
+from ghost.chats.operator import own_words
+from ghost.chats.recalled import unrecalled
 from ghost.chats.rows import Rows, advance
 from ghost.chats.types import Chat, Imported, Message, Progress
 
@@ -130,6 +132,14 @@ class ChatStore:
     def speakers(self, chat: str) -> set[str | None]:
         sql = "SELECT DISTINCT name FROM messages WHERE chat = ? AND role = 'user'"
         return set(self._db.column(sql, _id(chat)))
+
+    def typed(self, message: Message) -> str:
+        """The part of a user's message that is surely its speaker's own words."""
+        from ghost.chats.readers import labels, text
+
+        content = unrecalled(message.content)
+        interface = self._db.value("SELECT interface FROM chats WHERE id = ?", message.chat)
+        return own_words(labels.before_guest(content) if interface == text.INTERFACE else content)
 
     def forget(self, chat: str) -> None:
         """Delete a chat, so that reading its file again does not bring it back."""

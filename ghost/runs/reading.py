@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from ghost.base.text import clip, estimate_tokens, head
-from ghost.chats.operator import is_operator, own_words
+from ghost.chats.operator import is_operator
 from ghost.chats.recalled import spans, unrecalled
 from ghost.chats.types import Chat, Message
 from ghost.memory.evidence import Evidence, Receipt, Source
@@ -190,7 +190,7 @@ class Reading:
         operator = is_operator(message, self._speakers[message.chat], self._runtime.config.operator)
         whole = unrecalled(message.content)
         # A piece may start inside a fence, so the operator's words are found in the whole.
-        typed = own_words(whole) if operator else ""
+        typed = self._runtime.chats.typed(message) if operator else ""
         self._evidence.add(
             Source(whole, message.role, message.time, message.name, typed, message.chat, message.id)
         )

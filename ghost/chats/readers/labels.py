@@ -91,6 +91,16 @@ def turns(lines: list[str], start: int) -> list[Label]:
     return kept
 
 
+def before_guest(turn: str) -> str:
+    """A turn up to the first line that may be another speaker's.
+
+    "Tomas: Buy tea" cannot be told from "Budget: 500" if it comes once, so it stays in the turn.
+    """
+    lines = turn.split("\n")
+    named = (label.line for label in _labels(lines, 0) if label.line and not label.role)
+    return "\n".join(lines[: next(named, None)])
+
+
 def _people(found: list[Label]) -> set[str]:
     """The names that are speakers, and not the start of a line such as "Budget: 500"."""
     roles = {label.role for label in found}

@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ghost.base.secrets import mask_all
-from ghost.chats.operator import is_operator, own_words
-from ghost.chats.recalled import unrecalled
+from ghost.chats.operator import is_operator
 from ghost.memory import identity, reviews
 from ghost.memory.playbook import support
 from ghost.memory.words import Vocabulary, sentences
@@ -101,7 +100,7 @@ def _said(job: Job, chats: set[str]) -> list[tuple[Any, ...]]:
             if recent and is_operator(message, speakers, runtime.config.operator):
                 found += [
                     (Vocabulary(sentence), message.time, sentence, chat, message.id)
-                    for sentence in sentences(own_words(unrecalled(message.content)))
+                    for sentence in sentences(runtime.chats.typed(message))
                     if len(sentence) <= MAX_QUOTE_CHARACTERS
                 ]
     return found
