@@ -92,8 +92,13 @@ class Note:
                 return lost > 0 and lost > staying.closest(quote)[1]
 
             kept = [item for item in kept if not outdated(item)]
-        items = [{k: v for k, v in asdict(r).items() if v is not None} for r in receipts]
+        items = [evidence_item(receipt) for receipt in receipts]
         return kept + [item for n, item in enumerate(items) if item not in kept + items[:n]]
+
+
+def evidence_item(receipt: Receipt) -> dict[str, str]:
+    """A receipt as front matter lists it."""
+    return {key: value for key, value in asdict(receipt).items() if value is not None}
 
 
 def missing_from(text: str, other: str) -> list[str]:

@@ -374,3 +374,14 @@ def test_a_statement_that_shared_the_quote_keeps_its_part_of_it(world, said, lef
     assert world.ghost.forget("allergic to walnuts").is_empty
     world.ghost.undo(run.id)
     assert world.files() == start
+
+
+def test_a_note_that_stays_takes_the_quote_of_the_other_chat(world):
+    bees(world)
+    talk(world, "again", "I keep bees.", note("- Ana keeps bees.", "I keep bees."), minutes=5)
+    world.ghost.forget(chat="bees").apply()
+    text = world.read("notes/Ana.md")
+    assert "Ana keeps bees." in text and text.count("I keep bees.") == 1
+    assert "chat: again" in text and "chat: bees" not in text
+    world.ghost.forget(chat="again").apply()
+    assert not (world.root / "notes/Ana.md").exists()

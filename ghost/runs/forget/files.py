@@ -14,10 +14,11 @@ from typing import Any
 from ghost.base.errors import InputError
 from ghost.base.workspace import IDENTITY_FILES, usual
 from ghost.memory import frontmatter, playbook, reviews
+from ghost.memory.evidence import Receipt
 from ghost.memory.layout import statements
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain, restyle
-from ghost.memory.note import Note, as_list
+from ghost.memory.note import Note, as_list, evidence_item
 from ghost.memory.words import sentences, without_all
 from ghost.runs.forget.matching import Test, Traces, words
 from ghost.runs.forget.scope import Scope, body_sentences
@@ -129,11 +130,28 @@ class Cleaner:
         if key == "evidence":
             items = (self._evidence(path, item) for item in as_list(value))
             kept = [item for item in items if item is not None]
+            kept += [item for item in self._seconds(path, as_list(value)) if item not in kept]
         elif key in ("title", "archetype", "created", "trust"):
             return value
         else:
             kept = [item for item in as_list(value) if not self._scope.tells(str(item))]
         return value if kept == as_list(value) else kept or None
+
+    def _seconds(self, path: str, items: list[Any]) -> list[dict[str, str]]:
+        """Other chats' quotes for the statements that the chat's quotes stood for.
+
+        A note lists only the first quote for a statement. The ledger has those that repeated it.
+        """
+        chat, facts = self._scope.chat, self._scope.memory.facts.get(path, ())
+        cited = (item for item in items if isinstance(item, dict))
+        lost = {str(item.get("quote")) for item in cited if str(item.get("chat", "")) == chat}
+        bare = {f.text for f in facts for r in f.receipts if r.chat == chat and r.quote in lost}
+        found: dict[str, Receipt] = {}
+        for fact in facts:
+            for receipt in fact.receipts if fact.text in bare else ():
+                if receipt.quote and receipt.chat != chat:
+                    found.setdefault(fact.text, receipt)
+        return [evidence_item(receipt) for receipt in dict.fromkeys(found.values())]
 
     def _evidence(self, path: str, item: Any) -> Any:
         scope = self._scope
