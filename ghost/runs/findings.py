@@ -89,7 +89,8 @@ def check_links(workspace: Workspace, index: Index | None) -> Iterator[Finding]:
     graph = index.graph() if index else from_files(workspace.root)
     sources: dict[str, str] = {}  # each target, and the first file that links to it
     for link in graph.graph["unresolved"]:
-        sources.setdefault(link["target"], link["source"])
+        if not workspace.folder_of(link["source"]):  # a read-only folder is not Ghost's to mend
+            sources.setdefault(link["target"], link["source"])
     dangling = list(sources)
     step = "Write the note, correct the link, or leave it for later."
     for target in dangling[:LISTED]:

@@ -169,3 +169,12 @@ def test_moving_state_out_of_a_synced_folder_mends_it(root, tmp_path):
 )
 def test_synced_folders(tmp_path, folder, service):
     assert sync_service(tmp_path / folder / "ghost/.state") == service
+
+
+def test_dangling_links_of_a_read_only_folder_are_not_reported(root, tmp_path):
+    write(tmp_path / "vault/Clay.md", "[[Someday]] [[Glaze]]")
+    write(root / "notes/Kiln.md", "[[Clay]] [[Glaze]]")
+    write(tmp_path / "vault.toml", '[search]\nembeddings = false\nfolders = ["vault"]')
+    with Ghost(root, config=tmp_path / "vault.toml") as host:
+        found = [f.text for f in host.doctor().findings if f.check == "links"]
+    assert found == ["notes/Kiln.md: [[Glaze]] names no note."]
