@@ -10,7 +10,7 @@ from ghost.base.errors import InputError
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, warn
 
-KINDS = click.Choice(["notes", "diary", "references", "chats"], case_sensitive=False)
+KINDS = click.Choice(["notes", "diary", "references", "reports", "chats"], case_sensitive=False)
 DOWNLOAD_SECONDS = 5  # what is left resumes with the next command
 
 
@@ -24,7 +24,7 @@ DOWNLOAD_SECONDS = 5  # what is left resumes with the next command
 @click.option("--until", metavar="DATE", help="Up to the end of this day, month or year.")
 @json_option
 def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
-    """Search notes, diary, references and chats."""
+    """Search notes, diary, references, research reports and chats."""
     from ghost.search.places import whereabouts
 
     with open_ghost() as ghost:

@@ -18,7 +18,7 @@ from ghost.memory.reviews import is_review, without_self_score
 from ghost.search.cues import says_when
 from ghost.search.words import name_key, searchable
 
-KINDS = ("notes", "diary", "references", "chats")
+KINDS = ("notes", "diary", "references", "reports", "chats")
 PASSAGE_CHARS = 800  # about the 256 tokens that small embedding models read
 TITLE_CHARS = 300
 MAX_SALVAGED_KEYS = 1000
@@ -26,6 +26,8 @@ ASKS, ENDS_ASKING, SAYS_WHEN = 1, 2, 4  # the bits of a passage's cues
 
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
 _TOP_KEY = re.compile(r"^(?=[^\s#-][^\n:]*:)", re.MULTILINE)
+# As `ctx:save_report` names them. A person's own files under research/ stay notes.
+_REPORT = re.compile(r"research/\d{4}-\d\d-\d\d-[^/]+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -62,6 +64,8 @@ def kind_of(path: str) -> str | None:
     hidden = path.startswith(".") or ("/." in path and path[0] != "/")  # /: a read-only folder
     if hidden or not path.lower().endswith(".md"):
         return None
+    if _REPORT.fullmatch(usual(path)):
+        return "reports"
     folder = usual(path).partition("/")[0]
     return folder if folder in ("diary", "references") else "notes"
 

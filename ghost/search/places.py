@@ -51,6 +51,8 @@ def whereabouts(hit: Hit) -> str:
     if hit.path is None:
         return one_line(f"{(hit.time or '')[:16].replace('T', ' ')}, {hit.speaker}")
     parts = [f"line {hit.line}", hit.heading and f"under {hit.heading}", hit.folder and "read-only"]
+    if hit.kind == "reports":
+        parts.append("a research report, unchecked")
     return ", ".join(filter(None, parts))
 
 

@@ -16,7 +16,7 @@ from ghost.search.documents import Passage, meaning_key
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"4, Unicode {unicodedata.unidata_version}"
+FORMAT = f"5, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
 
 _SCHEMA = f"""

@@ -8,12 +8,12 @@ from ghost.search.filters import Filter
 from ghost.search.places import whereabouts
 from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
 
-KINDS = ["notes", "diary", "references", "chats"]
+KINDS = ["notes", "diary", "references", "reports", "chats"]
 
 
 def _search(scope: Scope, args: dict[str, Any]) -> str:
     # Chats only on request: the chat at hand would otherwise look like memory that exists already.
-    kinds = args.get("categories") or KINDS[:3]
+    kinds = args.get("categories") or KINDS[:-1]
     try:
         only = Filter.of(
             kinds,

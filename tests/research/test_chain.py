@@ -7,6 +7,8 @@ from harness import LATER, call, once, results, text_of
 from researching import HOURS, IRON, QUESTION, both, fields, note, research, under
 from websites import article
 
+from ghost.search.places import whereabouts
+
 KILNS = "references/pottery/127.0.0.1/electric-kilns"
 
 
@@ -31,6 +33,23 @@ def test_a_question_becomes_a_note_a_reference_and_an_edge(world, site):
     assert world.read(found.path) == found.report
     assert found.report.startswith(f"# {QUESTION}\n\n{HOURS}\n")
     assert found.runs[1].result == "1 reference, 1 new citation from notes; 1 uncited page deleted."
+
+
+def test_a_report_is_found_and_does_not_pass_for_a_note(world, site):
+    found = research(world, site, note(), report=f"{HOURS} Lichens tell the time.")
+    [hit] = world.ghost.search("lichens")
+    assert (hit.kind, hit.path) == ("reports", found.path)
+    assert "unchecked" in whereabouts(hit)
+    assert world.ghost.search("lichens", within=["notes", "references"]) == []
+    recalled = world.ghost.context("lichens and electric kilns")
+    assert HOURS in recalled
+    assert "Lichens" not in recalled
+
+
+def test_your_own_file_under_research_is_a_note(world):
+    world.write("research/Lichens.md", "Lichens grow slowly.")
+    assert [hit.kind for hit in world.ghost.search("lichens")] == ["notes"]
+    assert "Lichens grow slowly." in world.ghost.context("lichens")
 
 
 def test_the_reflection_sees_the_findings_and_not_the_transcript(world, site):
