@@ -3,8 +3,7 @@
 import functools
 from collections.abc import Callable
 from importlib.metadata import version
-from types import SimpleNamespace
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -16,16 +15,13 @@ from ghost.base.secrets import mask
 from ghost.base.text import clip, one_line
 from ghost.chats.recalled import CLOSING, OPENING, defused
 from ghost.coding.remember import remember
-from ghost.memory.changes import ChangeSet
-from ghost.memory.evidence import Evidence
 from ghost.runs.control import Control
 from ghost.runs.job import MAX_RESULT_TOKENS
 from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.runtime import Runtime
 from ghost.runs.why import Reason, why
 from ghost.search.places import whereabouts
-from ghost.tools.files import FILE_READ
-from ghost.tools.tool import Scope
+from ghost.tools.files import read_file
 
 Query = Annotated[str, Field(max_length=10_000)]
 Kind = Literal["notes", "diary", "references", "chats"]
@@ -66,17 +62,8 @@ class Tools:
         limit: Annotated[int, Field(ge=1)] | None = None,
     ) -> str:
         """Read a file by the path that search gave; optionally `limit` lines from line `offset`."""
-        args = {"path": path, "offset": offset} | ({"limit": limit} if limit else {})
-        workspace = self._runtime.workspace
-        # There is no run, so this is as much of a run's scope as reading touches.
-        scope = SimpleNamespace(
-            workspace=workspace,
-            config=self._runtime.config,
-            changes=ChangeSet(workspace.root),
-            evidence=Evidence(),
-            seen=set(),
-        )
-        return _as_data(_item(path, FILE_READ.call(cast(Scope, scope), args)))
+        found = read_file(self._runtime.workspace, self._runtime.config, path, offset, limit)
+        return _as_data(_item(path, found.text + found.more))
 
     def context(
         self,

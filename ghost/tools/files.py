@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ghost.base.config import Config
 from ghost.base.errors import InputError, Refusal
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
@@ -13,11 +15,13 @@ from ghost.base.workspace import (
     BUNDLED,
     FOLDERS,
     IDENTITY_FILES,
+    Workspace,
     case_twin,
     may_lead_out,
     placed,
     usual,
 )
+from ghost.memory.changes import ChangeSet
 from ghost.memory.merge import plain
 from ghost.memory.reviews import is_review, without_self_score
 from ghost.tools.tool import TEXT, Scope, Tool, schema
@@ -32,6 +36,14 @@ _OWNERS = {
     "skills": "No tool writes there.",
     **dict.fromkeys(IDENTITY_FILES, "Use identity_update."),
 }
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    text: str
+    more: str  # how to read on, if lines are left
+    is_exact: bool  # the whole file, with nothing masked
 
 
 def _within(path: Path, place: Path) -> bool:
@@ -49,19 +61,19 @@ def _named(root: Path, real: Path) -> Path:
     return real.relative_to(root)
 
 
-def _locate(scope: Scope, given: str) -> str:
+def _locate(workspace: Workspace, config: Config, given: str) -> str:
     """The path within the workspace, with links followed."""
-    root = scope.workspace.root
+    root = workspace.root
     try:
         # The shell shows the workspace under this name.
         local = given if Path(given).is_relative_to(root) else given.removeprefix("/workspace/")
         real = (root / placed(root, local)).resolve()
-        closed = scope.workspace.folder_of(real)
+        closed = workspace.folder_of(real)
         relative = real.relative_to(closed) if closed else _named(root, real)
     except (ValueError, OSError, RuntimeError):
         raise Refusal(f"{given!r} is outside the workspace.") from None
     hidden = any(part.startswith(".") and part != ".web-cache" for part in relative.parts)
-    private = [scope.workspace.state, *filter(None, [scope.config.path])]
+    private = [workspace.state, *filter(None, [config.path])]
     if hidden or any(_within(real, place) for place in private):
         raise Refusal(f"{given} is closed to tools, like .state, the config and all hidden files.")
     if any(len(part.encode()) > 255 for part in relative.parts):
@@ -72,7 +84,7 @@ def _locate(scope: Scope, given: str) -> str:
 
 
 def _writable(scope: Scope, given: str) -> str:
-    path = _locate(scope, given)
+    path = _locate(scope.workspace, scope.config, given)
     root = scope.workspace.root
     if closed := scope.workspace.folder_of(path):
         raise Refusal(f"{closed} is read-only.")
@@ -89,9 +101,17 @@ def _writable(scope: Scope, given: str) -> str:
     return path
 
 
-def _read(scope: Scope, args: dict[str, Any]) -> str:
-    path = _locate(scope, args["path"])
-    text = scope.changes.read(path)
+def read_file(
+    workspace: Workspace,
+    config: Config,
+    given: str,
+    offset: int = 1,
+    limit: int | None = None,
+    changes: ChangeSet | None = None,
+) -> Excerpt:
+    """Masked lines of a file that tools may reach: as saved, or as a run's `changes` have it."""
+    path = _locate(workspace, config, given)
+    text = (ChangeSet(workspace.root) if changes is None else changes).read(path)
     if text is None and path.startswith("skills/") and (BUNDLED / path).is_file():
         try:
             text = read_text(BUNDLED / path)
@@ -101,19 +121,25 @@ def _read(scope: Scope, args: dict[str, Any]) -> str:
         raise Refusal(f"There is no file {path}.")
     masked = mask(without_self_score(text) if is_review(path) else text)
     lines = re.findall(r".*\n|.+", masked)
-    start = max(args.get("offset", 1), 1) - 1
-    end = start + args.get("limit", len(lines))
+    start = max(offset, 1) - 1
+    end = start + (len(lines) if limit is None else limit)
     if start and start >= len(lines):
         raise Refusal(f"{path} ends at line {len(lines)}.")
-    # Written back from a masked copy, a file would lose the secrets that a person keeps in it.
-    if start == 0 and end >= len(lines) and masked == text:
-        scope.seen.add(path)
     left = len(lines) - end
     more = f"[{left} more lines: go on with offset {end + 1}]" if left > 0 else ""
-    shown = "".join(lines[start:end])
-    if path not in IDENTITY_FILES and not path.startswith("skills/"):
-        scope.evidence.show(shown)
-    return shown + more
+    is_exact = start == 0 and left <= 0 and masked == text
+    return Excerpt(path, "".join(lines[start:end]), more, is_exact)
+
+
+def _read(scope: Scope, args: dict[str, Any]) -> str:
+    offset, limit = args.get("offset", 1), args.get("limit")
+    found = read_file(scope.workspace, scope.config, args["path"], offset, limit, scope.changes)
+    # Written back from a masked copy, a file would lose the secrets that a person keeps in it.
+    if found.is_exact:
+        scope.seen.add(found.path)
+    if found.path not in IDENTITY_FILES and not found.path.startswith("skills/"):
+        scope.evidence.show(found.text)
+    return found.text + found.more
 
 
 def _write(scope: Scope, args: dict[str, Any]) -> str:
