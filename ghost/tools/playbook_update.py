@@ -71,6 +71,26 @@ class Desk:
             self.save(out)
         return len(out)
 
+    def struck_out(self, text: str, receipts: Sequence[Receipt]) -> str | None:
+        """A like entry that these messages gave before, and that a person has since removed.
+
+        A chat that goes on or is scored is reviewed again, and must not undo the hand edit.
+        """
+        cited = {(r.chat, r.message) for r in receipts if r.by != "vote"}
+        accounted = {entry.line for entry in self.book.entries}
+        accounted.update(old for fact in self.history for old in fact.replaced)
+        archive = placed(self._scope.workspace.root, playbook.ARCHIVE)
+        for fact in self.history if cited else ():
+            old = entry_of("", fact.text).text
+            if (
+                fact.text not in accounted
+                and cited <= {(r.chat, r.message) for r in fact.receipts}
+                and Vocabulary(old).coverage(text) >= SAID_COVERAGE
+                and fact.text not in (self._scope.changes.read(archive) or "")
+            ):
+                return old
+        return None
+
     def named(self, replaces: str, section: str) -> Entry:
         wanted = normalise(_bare(replaces))
         entries = sorted(self.book.entries, key=lambda entry: entry.section != section)
@@ -149,6 +169,8 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
     same = next((e for e in alike if (e.section in _AGAINST) == (section in _AGAINST)), None)
     going = [entry for entry in dict.fromkeys([old, *alike]) if entry and entry != same]
     _check_order(desk, new, said, going, is_new=not same)
+    if text and not same and (struck := desk.struck_out(text, receipts)):
+        raise Refusal(f'These words gave "{struck}", which the operator took out or reworded.')
     if not text:
         if removals.made >= removals.allowed:
             raise Refusal("One run may remove half of the playbook's entries, and no more.")

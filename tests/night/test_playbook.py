@@ -289,3 +289,17 @@ def test_wrapped_lines_steps_and_code_stay_with_their_entry():
     ]
     again = Playbook.parse(book.render())
     assert set(again.entries) == set(book.entries) and again.comments == ["<!-- mine -->"]
+
+
+@pytest.mark.parametrize("typed", ["", "- Give sizes in SI\n"])
+def test_reviewing_old_words_again_does_not_undo_a_hand_edit(nights, typed):
+    nights.chat("a", 0, "Use metric units.", lesson("Use metric units"))
+    nights.night(1)
+    nights.type(BOOK, nights.world.read(BOOK).replace(f"- {nights.entries[0]}\n", typed), 1)
+    nights.lessons["Use metric units."] = [lesson("Prefer metric units")]
+    nights.chat("a", 1, "Thanks.")
+    nights.night(2)
+    assert "Use metric units." in nights.reviewed[-1] and "metric" not in nights.world.read(BOOK)
+    nights.chat("b", 2, "Use metric units.")
+    nights.night(3)
+    assert "Prefer metric units (user-said, 2026-03-12)" in nights.entries
