@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ghost.chats.types import Chat as Chat
     from ghost.chats.types import Imported as Imported
     from ghost.chats.types import Message as Message
+    from ghost.coding.project.request import Reflected as Reflected
+    from ghost.coding.watch import Watched as Watched
     from ghost.host.gate import ClosedError as ClosedError
     from ghost.models.types import Reply as Reply
     from ghost.models.types import Request as Request
@@ -68,6 +70,7 @@ _HOMES = {
     "ProviderError": "ghost.base.errors",
     "Reason": "ghost.runs.why",
     "Recalled": "ghost.runs.recall",
+    "Reflected": "ghost.coding.project.request",
     "Refusal": "ghost.base.errors",
     "Replay": "ghost.runs.replay",
     "Reply": "ghost.models.types",
@@ -83,6 +86,7 @@ _HOMES = {
     "Turn": "ghost.models.types",
     "Undone": "ghost.runs.undo",
     "Vote": "ghost.chats.scores",
+    "Watched": "ghost.coding.watch",
 }
 __all__ = list(_HOMES)
 

@@ -24,8 +24,8 @@ def test_the_public_names():
     assert " ".join(ghost.__all__) == (
         "Answer Backlog Chat ClosedError Config ConfigError Conflict Copy Event Ghost "
         "GhostError Health Hit Imported Indexed InputError Message ModelConfig Plan "
-        "ProviderError Reason Recalled Refusal Replay Reply Report Request Research Run Status "
-        "Step StorageError ToolCall ToolSpec Turn Undone Vote"
+        "ProviderError Reason Recalled Reflected Refusal Replay Reply Report Request Research Run "
+        "Status Step StorageError ToolCall ToolSpec Turn Undone Vote Watched"
     )
     assert all(getattr(ghost, name).__name__ == name for name in ghost.__all__)
 
