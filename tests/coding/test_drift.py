@@ -29,11 +29,23 @@ WEIGHTS = {
         "git checkout HEAD~2 src",
         "git checkout src/a.py 2>&1",
         "git checkout .",
+        "git checkout -f",
+        "timeout 9 git revert HEAD",
+        "git diff --name-only | xargs -r -n 1 git restore",
+        "git diff --name-only | xargs git checkout --",
+        "git restore `git diff --name-only`",
         "cd x && A=1 /usr/bin/git -C sub restore a; rm b.py",
         "git status\ngit \\\n  restore a.py",
         "cat <<EOF\nit's\nEOF\ngit restore a.py",
     ],
-    0.7: ["rm a.py", "sudo rm -rf dist src", "git rm a.py", "rm /tmp/build/repo/a.py", "unlink a"],
+    0.7: [
+        *("rm a.py", "sudo rm -rf dist src", "git rm a.py", "rm /tmp/build/repo/a.py", "unlink a"),
+        "cd /tmp/build/repo && rm a.py",
+        "(cd dist && rm a.js); rm b.py",
+        "cd dist; cd ..; rm a.py",
+        "cd dist; cd -; rm a.py",
+        'cd "$ROOT" && rm a.py',
+    ],
     0: [
         "git restore --staged a.py",
         "git restore -S a.py",
@@ -53,6 +65,13 @@ WEIGHTS = {
         "git rm --cached a.py",
         "rm -rf node_modules dist/ web/.next a.pyc /tmp/x.py .pytest_cache 2>/dev/null",
         "docker rm web",
+        "cd dist && rm main.js",
+        "cd /tmp && rm try.py",
+        "rm -rf _build bin/Debug cmake-build-debug coverage.xml a.out",
+        "find . -name '*.pyc' | xargs rm",
+        "git checkout -f main",
+        "git checkout `git rev-parse HEAD~1`",
+        "echo `git checkout main`",
     ],
 }
 
@@ -68,11 +87,24 @@ def test_what_git_printed_tells_a_branch_from_a_file():
     assert detector.score == 0
     bash(detector, "git checkout src", {"stderr": "Updated 2 paths from the index"})
     assert detector.score == 1
+    said = "Switched to branch 'main'\nUpdated 1 path from the index"
+    bash(detector, "git checkout main && git checkout a.py", {"stderr": said})
+    assert detector.score == 2
+
+
+def test_a_restore_after_cd_takes_back_only_that_folder():
+    edit(detector := DriftDetector(), "a", "b", path="web/a.js")
+    edit(detector, "c", "d", path="api/a.py")
+    bash(detector, "cd web && git restore .")
+    assert detector.rolled_back() == "--- web/a.js\n-a\n+b"
 
 
 @pytest.mark.parametrize(
     ("weight", "prompt"),
     [(0.5, text) for text in ("No, tabs.", "That’s wrong", "please undo that", "I told you so")]
+    + [(0.5, text) for text in ("no it should be async", "wrong file", "actually, don't do that")]
+    + [(0.5, text) for text in ("that broke the build", "Go back to the previous version")]
+    + [(0, text) for text in ("Wrong passwords must give 401", "No items are shown")]
     + [(0, text) for text in ("no problem", "Add an undo button", 'It prints "No, wrong."')]
     + [(0, text) for text in ("Don't forget the docs", "<task-notification>No, wrong.", "")],
 )
@@ -148,3 +180,10 @@ def test_any_command_is_read_and_the_state_survives_json(commands):
         saved = DriftDetector(json.loads(json.dumps(saved.state)))
         assert bash(kept, command) == bash(saved, command)
     assert kept.state == saved.state
+
+
+def test_only_the_first_thousand_paths_of_a_command_are_read():
+    bash(detector := DriftDetector(), "rm a.pyc;" * 1000 + "rm a.py")
+    assert detector.score == 0
+    bash(detector, "rm a.pyc;" * 999 + "rm a.py")
+    assert detector.score == 0.7
