@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
-SAME_WORDS = 0.8  # the share of a claim's words that a sentence with the same meaning has...
-SAME_ORDER = 0.6  # ...and has in the same order
+SAME_ORDER = 0.6  # the share of a claim's words that a sentence of that meaning has in order
 
 # A mark that points at a source and is no part of the sentence: [3], [^a], [1, 2], 【4†site】.
 _MARK = re.compile(r"\s?(?:\[(?:\^[\w-]{1,30}|\d{1,3}(?:[,–-] ?\d{1,3}){0,9})\]|【[^【】]{1,80}】)")
@@ -191,19 +190,13 @@ def says_the_same(claim: str, sentence: str, title: str) -> bool:
     """Whether a page's sentence bears a claim out word by word. In doubt, it does not."""
     ours, theirs = content_words(claim), content_words(sentence)
     known = Vocabulary(sentence, title)
-    names = content_words(" ".join(re.findall(r"(?<=\s)[A-Z]\w*", claim)))
     if (
         len(ours) < 2
-        or known.coverage(claim) < SAME_WORDS
+        or known.coverage(claim) < 1  # one word more, such as "allegedly", is another claim
         or turning_words(claim) != turning_words(sentence)
         or not numbers(claim) <= numbers(f"{sentence} {title}")
-        or not all(name in known for name in names)
     ):
         return False
     matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
-    # A word in the place of another may be its opposite.
-    swapped = (ours[a:b] for kind, a, b, _, _ in matcher.get_opcodes() if kind == "replace")
-    if any(word not in known for words in swapped for word in words):
-        return False
     in_order = sum(block.size for block in matcher.get_matching_blocks())
     return in_order >= max(2, SAME_ORDER * sum(word in theirs for word in ours))

@@ -79,6 +79,8 @@ def test_a_quote_may_leave_out_the_markup_of_a_link(world, site):
         ("Electric kilns reach cone 7 in about eight hours.", False),
         ("An electric kiln never reaches cone 6 in about eight hours.", False),
         ("An electric kiln misses cone 6 in about eight hours.", False),
+        ("Electric kilns were ruled out as they reach cone 6 in eight hours.", False),
+        ("An electric kiln allegedly reaches cone 6 in about eight hours.", False),
         ("Gas kilns are cheaper to run.", False),
     ],
 )
