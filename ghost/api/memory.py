@@ -72,8 +72,10 @@ class Memory(Core):
         """The links to a source, given by URL, path or title."""
         from ghost.pages.urls import normalise
         from ghost.search.queries import citations
+        from ghost.tools.web_cache import WebCache
 
-        return citations(self.graph(), source, normalise)
+        cache = WebCache(self._runtime.workspace.root, self._runtime.db)
+        return citations(self.graph(), source, normalise, cache.redirected)
 
     def sources(self) -> list[dict[str, Any]]:
         """Cited sources, the most relied on first."""

@@ -98,14 +98,16 @@ def orphans(graph: Graph) -> list[str]:
     ]
 
 
-def citations(graph: Graph, source: str, normalise: Normalise) -> list[Edge]:
+def citations(
+    graph: Graph, source: str, normalise: Normalise, redirected: Normalise = str
+) -> list[Edge]:
     """The links to a source: to one file, or to every stored version of a URL."""
     urls = {path: node["url"] for path, node in graph.nodes.items() if "url" in node}
     source = source.strip()
     is_url = bool(re.match(r"(?i)https?://", source))
     # Browsers show an address without its scheme, so people type it that way.
     spellings = [source] if is_url else [f"https://{source}", f"http://{source}"]
-    wanted = set(map(normalise, spellings))
+    wanted = {normalise(url) for typed in spellings for url in (typed, redirected(typed))}
     if paths := [path for path, url in urls.items() if normalise(url) in wanted]:
         return _edges(graph.in_edges(paths, data="type"))
     if is_url:

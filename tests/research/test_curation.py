@@ -13,6 +13,12 @@ KILNS = "references/pottery/127.0.0.1/electric-kilns"
 FETCH = 'for _, url in ipairs(args.urls) do ctx:call_tool("web_fetch", { url = url }) end'
 
 
+def test_a_source_is_looked_up_by_an_address_that_redirected_to_it(world, site):
+    research(world, site, note(), read=["/old-kilns"])
+    [edge] = world.ghost.cites(site.url("/old-kilns#top"))
+    assert (edge["source"], edge["type"]) == ("notes/Electric kilns.md", "cited")
+
+
 def fetch(world, site, *paths, **options):
     return world.script(FETCH, "web_fetch", args={"urls": [*map(site.url, paths)]}, **options)
 
