@@ -12,7 +12,7 @@ from ghost.base.clock import system_clock
 from ghost.base.errors import GhostError, InputError, ScriptError, suggest
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
-from ghost.lua.agent import LOAD_SECONDS, TOOL_ALIASES, Agent
+from ghost.lua.agent import LOAD_SECONDS, TOOL_ALIASES, Agent, noting
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, find_agent, list_agents, read_inside, skill_path
 from ghost.lua.worker import Worker
@@ -63,15 +63,18 @@ def _crontab_problems(runtime: Runtime) -> list[str]:
 
 
 def _agent_problems(runtime: Runtime, name: str, folder: Path) -> Iterator[str]:
-    main, agent, said = folder / AGENT_FILE, None, ""
+    main, agent = folder / AGENT_FILE, None
+    errors: list[GhostError] = []
+    with noting(errors):
+        agent = load_checked(
+            runtime.scripts, name, runtime.config, runtime.tools, runtime.models, errors
+        )
+    said = [str(error) if str(folder) in str(error) else f"{main}: {error}" for error in errors]
+    yield from said
+    stopped = "" if agent else said[-1]
     try:
-        agent = load_checked(runtime.scripts, name, runtime.config, runtime.tools, runtime.models)
-    except GhostError as error:
-        said = str(error) if str(folder) in str(error) else f"{main}: {error}"
-        yield said
-    try:
-        for place, text in _source_problems(runtime, main, agent):
-            if not said.startswith(f"{place}:"):  # loading stopped at this very line
+        for place, text in _source_problems(runtime, main, None if said else agent):
+            if not stopped.startswith(f"{place}:"):  # loading stopped at this very line
                 yield f"{place}: {text}"
     except GhostError as error:
         if not said:

@@ -6,12 +6,12 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from ghost.base.clock import Clock
-from ghost.base.errors import InputError, Refusal, ScriptError, suggest
+from ghost.base.errors import GhostError, InputError, Refusal, ScriptError, suggest
 from ghost.base.text import read_text
 from ghost.base.workspace import Workspace
 from ghost.lua.declared import Declared
@@ -82,6 +82,17 @@ class Agent:
 
 
 @contextmanager
+def noting(problems: list[GhostError] | None) -> Iterator[None]:
+    """Given a list, the block's error is added to it instead of raised."""
+    try:
+        yield
+    except GhostError as error:
+        if problems is None:
+            raise
+        problems.append(error)
+
+
+@contextmanager
 def open_agent(
     workspace: Workspace,
     name: str,
@@ -89,8 +100,12 @@ def open_agent(
     zone: ZoneInfo,
     clock: Clock,
     on_print: Callable[[str], None],
+    problems: list[GhostError] | None = None,
 ) -> Iterator[tuple[Agent, Worker]]:
-    """The agent, and the worker in which its functions live until the block ends."""
+    """The agent, and the worker in which its functions live until the block ends.
+
+    With `problems`, mistakes that loading can go past are listed there, and their part left out.
+    """
     folder = find_agent(workspace, name)
     path = folder / AGENT_FILE
     source = read_text(path, ScriptError)
@@ -112,7 +127,7 @@ def open_agent(
                 f"{path}: must end with `return {{ name = ..., ... }}`; "
                 f"it returns {lua_type(value)}."
             )
-        agent = _agent(Declared(value, path, source), workspace)
+        agent = _agent(Declared(value, path, source), workspace, problems)
         worker.set_limits(seconds=agent.limits.seconds, memory_mb=agent.limits.memory_mb)
         yield agent, worker
 
@@ -129,14 +144,21 @@ def _reader(function: str, read: Callable[[str], str]) -> Callable[[Json], str]:
     return reader
 
 
-def _agent(table: Declared, workspace: Workspace) -> Agent:
-    table.allow(KEYS)
+def _agent(table: Declared, workspace: Workspace, problems: list[GhostError] | None) -> Agent:
+    for key in list(table.fields)[: len(KEYS) * 2]:  # enough to hold an unknown one, if any
+        with noting(problems):
+            replace(table, fields={key: None}).allow(KEYS)
     table.required("name", str)
     hooks = {hook: table.optional(hook, LuaFunction) for hook in HOOKS}
     if not (hooks["build"] or hooks["run"]):
         raise table.error("", "an agent needs a 'build' function, a 'run' function, or both.")
-    skills = _skills(table, workspace)
+    skills: tuple[str, ...] = ()
+    with noting(problems):
+        skills = _skills(table, workspace)
     tools = _tools(table, skills)
+    custom_tools: dict[str, CustomTool] = {}
+    with noting(problems):
+        custom_tools = _custom_tools(table, tools)
     return Agent(
         name=table.path.parent.name,
         folder=table.path.parent,
@@ -146,7 +168,7 @@ def _agent(table: Declared, workspace: Workspace) -> Agent:
         max_iterations=table.number("max_iterations", 50, 1, MAX_ITERATIONS, whole=True),
         tools=tools,
         skills=skills,
-        custom_tools=_custom_tools(table, tools),
+        custom_tools=custom_tools,
         compaction=_compaction(table.child("compaction", table.fields.get("compaction", {}))),
         limits=_limits(table.child("limits", table.fields.get("limits", {}))),
         review=table.optional("review", bool, False),

@@ -15,7 +15,7 @@ from ghost.base.schema import MIGRATIONS
 from ghost.base.secrets import mask
 from ghost.base.text import count, read_text
 from ghost.base.workspace import Workspace
-from ghost.lua.agent import Agent, open_agent
+from ghost.lua.agent import Agent, noting, open_agent
 from ghost.lua.crontab import Entry, parse_crontab
 from ghost.lua.library import AGENT_FILE, list_agents
 from ghost.models.registry import DEFAULT, Absent, Models
@@ -50,13 +50,20 @@ def examine(runtime: Runtime) -> Health:
 
 
 def load_checked(
-    workspace: Workspace, name: str, config: Config, tools: dict[str, Tool], models: Models | None
+    workspace: Workspace,
+    name: str,
+    config: Config,
+    tools: dict[str, Tool],
+    models: Models | None,
+    problems: list[GhostError] | None = None,
 ) -> Agent:
     """The agent's declaration, once its tools and, if `models` is given, its model are known."""
-    opened = open_agent(workspace, name, zone=config.zone, clock=system_clock, on_print=_ignore)
+    opened = open_agent(
+        workspace, name, zone=config.zone, clock=system_clock, on_print=_ignore, problems=problems
+    )
     with opened as (agent, _):
         for tool in agent.tools:
-            with suppress(Absent):  # another program adds it, and runs the agent
+            with noting(problems), suppress(Absent):  # another program adds it, and runs the agent
                 listed_tools(replace(agent, tools=(tool,)), tools)
         if agent.model and models:
             models.get(agent.model)

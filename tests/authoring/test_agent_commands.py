@@ -95,6 +95,27 @@ def test_check_names_each_mistake_once(world, fields, expected):
     assert not checked.ok and not world.requests
 
 
+def test_one_mistake_does_not_hide_the_others(world):
+    world.agent(
+        "bad",
+        'tools = { "note_wrte", "shel" }, max_iteratons = 3, reveiw = true, skills = { "nope" },'
+        ' custom_tools = { x = { description = "x", parameters = { type = "objet" },'
+        ' handler = print } }, run = function() return read_file("gone.md") end',
+    )
+    problems = [problem.text for problem in world.ghost.check_agents("bad").problems]
+    wanted = [
+        "note_write",
+        "'shell'",
+        "max_iterations",
+        "'review'",
+        "nope",
+        "parameters",
+        "gone.md",
+    ]
+    assert len(problems) == len(wanted)
+    assert [word for word in wanted if not any(word in text for text in problems)] == []
+
+
 def test_check_leaves_alone_what_it_cannot_know(world):
     body = """-- read_file("a")
     --[==[ require("b") ]==]
