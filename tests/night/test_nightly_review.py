@@ -185,3 +185,17 @@ def test_a_vote_after_the_review_reaches_one_more_review_and_the_playbook(nights
     nights.ghost.score("kiln", 2, message=reply, at=day(12))
     assert nights.night(13) and "scored this 2/10" in nights.reviewed[-1]
     assert nights.night(14) == []
+
+
+def test_a_review_file_goes_with_its_last_block(nights):
+    nights.chat("kiln", 0, "Hello there.")
+    nights.chat("bees", 0, "When do bees swarm?", hour=10)
+    runs = nights.night(1)
+    nights.ghost.forget(chat="kiln").apply()
+    assert "## bees" in nights.world.read(DAY_1)
+    nights.ghost.undo(runs[-1].id)
+    assert not (nights.world.root / DAY_1).exists()
+    nights.chat("clay", 1, "Which clay?")
+    nights.night(2)
+    nights.ghost.forget(chat="clay").apply()
+    assert list((nights.world.root / "reflection").glob("2026*")) == []

@@ -57,10 +57,8 @@ class Cleaner:
             return raw
         if path.startswith(".web-cache/"):  # once changed, it would never be curated or swept
             return None
-        if usual(path).startswith("diary/") and new.strip() in (
-            "",
-            f"# {PurePosixPath(path).stem}",
-        ):
+        is_daily = usual(path).startswith("diary/") or reviews.is_review(path)
+        if is_daily and new.strip() in ("", f"# {PurePosixPath(path).stem}"):
             return None
         return restyle(new, raw)
 
