@@ -26,6 +26,11 @@ _NOBODY = re.compile(
     r"|q|input|result|status|name|author|participant|attendee|agenda"
     r"|location|description|ingredient|usage|important|version|type|http)s?(?: \d+)?"
 )
+# Too weak a sign to start a turn, and enough to doubt whose words follow.
+_SOMEONE = re.compile(
+    r"(?i)^(?:\[[^\W\d_][\w .'’-]{0,40}\]|(?:participant|attendee)(?: \d+)?|(?:my|our|other) \w+)"
+    r"(?= ?[:：])"
+)
 _STAMP = r"\d[\w :/.,+\u202f-]{3,40}?"
 _LABEL = re.compile(
     rf"(?P<mark>#{{1,6}} +|[-*] +)?(?:\[(?P<before>{_STAMP})\] *|(?P<bare>{_STAMP}) (?:- )?)??"
@@ -97,7 +102,8 @@ def before_guest(turn: str) -> str:
     "Tomas: Buy tea" cannot be told from "Budget: 500" if it comes once, so it stays in the turn.
     """
     lines = turn.split("\n")
-    named = (label.line for label in _labels(lines, 0) if label.line and not label.role)
+    loose = [_SOMEONE.sub("Guest", line.lstrip()) for line in lines]
+    named = (label.line for label in _labels(loose, 0) if label.line and not label.role)
     return "\n".join(lines[: next(named, None)])
 
 
