@@ -76,4 +76,4 @@ def context(query: tuple[str, ...], tokens: int | None, as_json: bool) -> None:
     if found.cut:
         warn(f"Cut to fit: {', '.join(found.cut)}. A larger --tokens shows more.")
     elif not found.text:
-        warn("Nothing is remembered yet.")
+        warn("Nothing is remembered about that." if query else "Nothing is remembered yet.")
