@@ -39,6 +39,7 @@ CREATE TABLE votes (
     score INTEGER NOT NULL,
     time REAL NOT NULL,                -- when it was cast, which may be long before it arrived
     surface TEXT NOT NULL,
+    reviewed INTEGER,                  -- the score that its latest review saw; another is news
     PRIMARY KEY (chat, message),
     FOREIGN KEY (chat, message) REFERENCES messages (chat, id) ON DELETE CASCADE
 ) WITHOUT ROWID;
@@ -226,7 +227,4 @@ CREATE TABLE reservations (
 ) WITHOUT ROWID;
 """
 
-# The score that the reply's latest review was given, so that a later vote is known as news.
-_REVIEWED_VOTES = "ALTER TABLE votes ADD COLUMN reviewed INTEGER;"
-
-MIGRATIONS = [_FIRST, _REVIEWED_VOTES]
+MIGRATIONS = [_FIRST]
