@@ -280,8 +280,7 @@ class Scratch:
         )
 
     def state(self, key: str) -> Json:
-        sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
-        return self._runtime.db.value(sql, self._subject.name, _typed(key, str, "the key"))
+        return self._runtime.state(self._subject.name, _typed(key, str, "the key"))
 
     def equal(self, actual: Json, expected: Json) -> None:
         assertions.equal(actual, expected)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ghost.base.text import BYTES_PER_TOKEN, count
-from ghost.lua.crontab import Entry
 from ghost.models.types import Model
 from ghost.runs.reading import BREAK_SECONDS, LABEL_TOKENS, TOOL_MESSAGE_TOKENS, part_tokens
 from ghost.runs.runtime import Runtime
@@ -64,7 +63,7 @@ class Backlog:
 
 def imported_chats(runtime: Runtime, since: datetime | None, until: datetime | None) -> list[str]:
     """Those with archived messages in the period, or with some left by a reflection cut short."""
-    _watch(runtime)
+    runtime.watch()
     return runtime.db.column(
         "SELECT id FROM chats WHERE NOT private AND (EXISTS (SELECT 1 FROM messages WHERE chat = "
         "chats.id AND position IS NULL AND time >= ?1 AND time < ?2) OR source IS NOT NULL AND "
@@ -81,7 +80,7 @@ def estimate(
     now: datetime,
 ) -> Backlog:
     """For these chats, with their archived messages of the period; or for all that is pending."""
-    idle = _watch(runtime)
+    idle = runtime.watch().idle
     named = None if chats is None else list(dict.fromkeys(chats))
     entries = idle or ([] if named is None else [MAIN_JOB])
     period = (0.0, 0.0) if named is None else runtime.chats.period(since, until)
@@ -105,13 +104,6 @@ def estimate(
             days = 1 + math.ceil(over / limits.daily_tokens) if limits.daily_tokens else 0
     name = "the embedded model" if model.embedded else model.name
     return Backlog(len(sizes), sum(sizes.values()), runs, tokens, round(seconds), days, name)
-
-
-def _watch(runtime: Runtime) -> list[Entry]:
-    """The idle agents, with their marks brought up to date."""
-    crontab = runtime.schedule.read()
-    runtime.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
-    return crontab.idle
 
 
 def _waiting(

@@ -19,7 +19,7 @@ from ghost.base.schema import MIGRATIONS
 from ghost.base.workspace import FOLDERS, IDENTITY_FILES, Workspace
 from ghost.runs.archive import archive_kind, pack, unpack
 from ghost.runs.runtime import Runtime
-from ghost.runs.status import catch_up
+from ghost.runs.status import watch_quietly
 
 _PARTIAL = ".ghost-partial-"
 # In .state: what is derived, what belongs to a live process, and what `copy_database` takes.
@@ -47,7 +47,7 @@ def backup(runtime: Runtime, path: str | os.PathLike[str]) -> Copy:
         if not _is_free(target) or (kind and target.exists()):
             raise InputError(f"{target} exists, and a backup replaces nothing. Choose a new name.")
         # A new crontab entry counts from the file's time, which not every copy keeps.
-        catch_up(runtime)
+        watch_quietly(runtime)
         with _staging(target) as stage:
             copier = _Copier(source, stage)
             with runtime.writer.locked():

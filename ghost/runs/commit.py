@@ -119,9 +119,8 @@ def _check(runtime: Runtime, run: Run, premises: Premises) -> None:
         raise Conflict("another run covered these messages meanwhile")
     if premises.largest_family and runtime.journal.family_size(run.id) > premises.largest_family:
         raise Conflict("its relatives spawned agents meanwhile")
-    sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
     for key, value in premises.state.items():
-        if runtime.db.value(sql, run.agent, key) != value:
+        if runtime.state(run.agent, key) != value:
             raise Conflict(f"the agent's '{key}' was set meanwhile")
 
 

@@ -55,8 +55,7 @@ class Context:
         job = self._job
         if _text(key, "key") in job.outcome.state:
             return job.outcome.state[key]
-        sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
-        return job.premises.state.setdefault(key, self._runtime.db.value(sql, job.run.agent, key))
+        return job.premises.state.setdefault(key, self._runtime.state(job.run.agent, key))
 
     def set(self, key: str, value: str) -> None:
         text = _text(str(value) if lua_type(value) == "a number" else value, "value")

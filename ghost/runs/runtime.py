@@ -21,7 +21,7 @@ from ghost.runs.embedder import embedder_of
 from ghost.runs.hosted import Hosted, HostTools
 from ghost.runs.journal import Journal, Run, Step
 from ghost.runs.marks import Marks
-from ghost.runs.schedule import Schedule
+from ghost.runs.schedule import Crontab, Schedule
 from ghost.runs.usage import Usage
 from ghost.search.index import Index
 from ghost.tools.tool import Tool
@@ -73,6 +73,18 @@ class Runtime:
         self.writer.recover()
         self.claims.release_dead()
         self.hosted.wake()
+
+    def state(self, agent: str, key: str) -> str | None:
+        """What the agent's runs have committed under `key`."""
+        sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
+        value: str | None = self.db.value(sql, agent, key)
+        return value
+
+    def watch(self, schedule: Schedule | None = None) -> Crontab:
+        """The crontab, with chats that have new messages marked as waiting for its idle agents."""
+        crontab = (schedule or self.schedule).read()
+        self.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
+        return crontab
 
     def emit(self, event: Event) -> None:
         for listener in list(self.listeners):

@@ -61,8 +61,7 @@ def serve(runtime: Runtime, control: Control, gather: Gather = lambda _: None) -
 def _plan(runtime: Runtime, control: Control) -> Work:
     now = control.clock()
     runtime.recover()
-    crontab = runtime.schedule.read()
-    runtime.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
+    crontab = runtime.watch()
     runtime.db.set_setting("last_tick", now.timestamp())
     runtime.journal.drop_steps_before(now - timedelta(days=runtime.config.limits.log_days))
     WebCache(runtime.workspace.root, runtime.db).sweep(now)
@@ -74,8 +73,7 @@ def _plan(runtime: Runtime, control: Control) -> Work:
 def reflect(runtime: Runtime, chats: Sequence[str] | None, control: Control) -> list[Run]:
     """Run the idle agents now, quiet or not: on these chats, or on all that is pending."""
     runtime.recover()
-    crontab = runtime.schedule.read()
-    runtime.marks.watch({entry.run for entry in crontab.idle}, crontab.saved_at)
+    crontab = runtime.watch()
     work = Work(idle=crontab.idle, chats=None if chats is None else set(chats))
     if chats is not None:
         # Naming a chat asks for all of it, also what came before an agent was scheduled.

@@ -55,7 +55,7 @@ class Status:
 
 def status(runtime: Runtime, now: datetime) -> Status:
     runtime.recover()
-    db, crontab = runtime.db, catch_up(runtime)
+    db, crontab = runtime.db, watch_quietly(runtime)
     chats = db.rows(
         "SELECT agent, chat, last_time, EXISTS (SELECT 1 FROM runs WHERE runs.chat = marks.chat "
         "AND runs.agent = marks.agent AND (status IN ('queued', 'running', 'held') "
@@ -117,12 +117,9 @@ def _next_step(runtime: Runtime, run: Run, crontab: Crontab, now: datetime, *, p
     return "It starts at the next tick."
 
 
-def catch_up(runtime: Runtime) -> Crontab:
-    """The crontab, with the chats recorded since the last tick marked as waiting for its agents."""
-    # A reader of its own, because callers report a broken file in their own way.
-    crontab = Schedule(runtime.scripts, runtime.db, runtime.config, lambda _: None).read()
-    runtime.marks.watch(_quiet_since(crontab, 0).keys(), crontab.saved_at)
-    return crontab
+def watch_quietly(runtime: Runtime) -> Crontab:
+    """As `Runtime.watch`, for callers that report a broken crontab in their own way."""
+    return runtime.watch(Schedule(runtime.scripts, runtime.db, runtime.config, lambda _: None))
 
 
 def _quiet_since(crontab: Crontab, now: float) -> dict[str, float]:
@@ -182,7 +179,7 @@ def reminder(runtime: Runtime, now: datetime) -> str | None:
 
 
 def _is_work_due(runtime: Runtime, now: datetime) -> bool:
-    crontab = catch_up(runtime)
+    crontab = watch_quietly(runtime)
     if any(runtime.marks.due(*idle) for idle in _quiet_since(crontab, now.timestamp()).items()):
         return True
     queued = runtime.db.column(

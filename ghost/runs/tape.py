@@ -113,8 +113,7 @@ class Tape:
     def record(self, job: Job) -> dict[str, Any]:
         """Users' text is never a key here, since forgetting leaves a log's keys alone."""
         model, outcome, changes = job.calls.model, job.outcome, job.scope.changes
-        sql = "SELECT value FROM agent_state WHERE agent = ? AND key = ?"
-        state = {key: self._runtime.db.value(sql, job.run.agent, key) for key in outcome.state}
+        state = {key: self._runtime.state(job.run.agent, key) for key in outcome.state}
         messages: dict[str, list[str | None]] = {}
         for source in job.scope.evidence.sources:
             if source.chat:
