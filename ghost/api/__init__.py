@@ -1,6 +1,7 @@
 """`Ghost`: one workspace, for a host program and for the command line."""
 
 from ghost.api.agents import Agents
+from ghost.api.browse import Browse
 from ghost.api.chats import Chats
 from ghost.api.coding import Coding
 from ghost.api.memory import Memory
@@ -8,5 +9,5 @@ from ghost.api.upkeep import Upkeep
 from ghost.api.work import Work
 
 
-class Ghost(Chats, Work, Memory, Agents, Coding, Upkeep):
+class Ghost(Chats, Work, Memory, Agents, Coding, Upkeep, Browse):
     """Safe to use from several threads, and beside other processes on the same workspace."""

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from ghost.api.core import Confirm, Core, PathLike
 from ghost.base.clock import system_clock
-from ghost.base.errors import InputError
+from ghost.base.errors import GhostError, InputError
 from ghost.chats.types import Imported, Progress
 from ghost.coding import watch
 from ghost.host.bridge import guarded
 from ghost.runs import decisions, resume, scheduler
 from ghost.runs.backfill import embedding_beside
+from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.report import Report, report
 from ghost.runs.research import Research, research
@@ -148,14 +149,39 @@ class Work(Core):
         """Take back one run's changes. Raises Conflict, and changes nothing, if it cannot."""
         return undo(self._runtime, run)
 
-    def approve(self, run: str, *, confirm: Confirm | None = None) -> list[Run]:
-        """Apply a held run's changes. Returns it, and then its children once they have ended."""
-        return decisions.approve(self._runtime, run, self._control(confirm=confirm))
+    def approve(self, run: str, *, confirm: Confirm | None = None, wait: bool = True) -> list[Run]:
+        """Apply a held run's changes. Returns it, and then its children once they have ended.
+
+        With `wait=False` it returns only the run, and the children go on in the background.
+        """
+        control = self._control(confirm=confirm)
+        return self._follow([decisions.approve(self._runtime, run, control)], control, wait)
 
     def reject(self, run: str) -> Run:
         """Drop a held run's changes. Its messages count as covered."""
         return decisions.reject(self._runtime, run)
 
-    def retry(self, run: str | None = None, *, confirm: Confirm | None = None) -> list[Run]:
-        """Run again now, with fresh attempts: this run, or all that have failed."""
-        return decisions.retry(self._runtime, run, self._control(confirm=confirm))
+    def retry(
+        self, run: str | None = None, *, confirm: Confirm | None = None, wait: bool = True
+    ) -> list[Run]:
+        """Run again now, with fresh attempts: this run, or all that have failed.
+
+        With `wait=False` it returns them as queued, and they go on in the background.
+        """
+        control = self._control(confirm=confirm)
+        return self._follow(decisions.retry(self._runtime, run), control, wait)
+
+    def _follow(self, ids: list[str], control: Control, wait: bool) -> list[Run]:
+        if wait:
+            return scheduler.follow(self._runtime, ids, control)
+        runs = [self._runtime.journal.get(id) for id in ids]
+
+        def follow() -> None:
+            with self._host.entered():
+                try:
+                    scheduler.follow(self._runtime, ids, control)
+                except GhostError as error:  # the runs stay queued for a tick
+                    self._runtime.notify(str(error))
+
+        self._host.in_background(follow)
+        return runs

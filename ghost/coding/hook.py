@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -112,8 +113,9 @@ def _watch(event: Event, places: Places) -> tuple[str, str]:
             arguments = given if isinstance(given, dict) else {"input": given}
             name, result = field(event, "tool_name"), event.get("tool_response")
             fired = detector.tool_call(name, arguments, result, cwd=cwd)
-        state["detector"] = detector.state
+        state["detector"], state["cwd"] = detector.state, cwd
         if fired:
+            state["fired_at"] = time.time()
             state["fired"] = detector.state  # as it is now: more calls may come before it is read
             task = {"session_id": event["session_id"], "token": state["token"], "cwd": cwd}
         waiting = state.pop("guidance", ""), state.pop("notice", "")

@@ -20,6 +20,7 @@ from ghost.coding.repository import find_repository
 from ghost.coding.transcripts import record_transcript
 from ghost.runs.execute import describe
 
+KEPT_REFLECTIONS = 5  # for the web page. Each hook call reads and writes them.
 SETTLE_SECONDS = 1.0  # Claude Code may write the last reply after it has called the hook
 
 
@@ -59,6 +60,8 @@ def _correct(
     with suppress(GhostError, OSError), conversation.locked():
         state = conversation.read()
         if state.get("token") == token:
+            made = {"time": time.time(), "guidance": guidance, "fault": fault}
+            state["reflections"] = [*state.get("reflections", ()), made][-KEPT_REFLECTIONS:]
             if fault and not state.get("told"):
                 state |= {"notice": fault, "told": True}
             if guidance:

@@ -8,7 +8,6 @@ from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.runtime import Event, Runtime
-from ghost.runs.scheduler import follow
 
 
 def _held(runtime: Runtime, id: str) -> tuple[Run, Outcome]:
@@ -19,7 +18,8 @@ def _held(runtime: Runtime, id: str) -> tuple[Run, Outcome]:
         return run, Outcome.loads(runtime.journal.columns(run.id, "held")[0])
 
 
-def approve(runtime: Runtime, id: str, control: Control) -> list[Run]:
+def approve(runtime: Runtime, id: str, control: Control) -> str:
+    """Returns its whole id. Its children are left queued."""
     premises = Premises(runtime.db.setting("chats_revision"))
     run, outcome = _held(runtime, id)
     chat = runtime.chats.get(run.chat) if run.chat else None
@@ -33,7 +33,7 @@ def approve(runtime: Runtime, id: str, control: Control) -> list[Run]:
             f"`ghost retry {run.id}` runs it again on the files as they are now."
         ) from None
     runtime.emit(Event("ended", runtime.journal.get(run.id)))
-    return follow(runtime, [run.id], control)
+    return run.id
 
 
 def reject(runtime: Runtime, id: str) -> Run:
@@ -44,7 +44,8 @@ def reject(runtime: Runtime, id: str) -> Run:
     return runtime.journal.get(run.id)
 
 
-def retry(runtime: Runtime, id: str | None, control: Control) -> list[Run]:
+def retry(runtime: Runtime, id: str | None) -> list[str]:
+    """Returns the ids of the runs that are queued again."""
     runtime.recover()
     journal = runtime.journal
     with runtime.db.transaction(durable=True):
@@ -65,4 +66,4 @@ def retry(runtime: Runtime, id: str | None, control: Control) -> list[Run]:
             journal.update(run.id, status="queued", attempts=0, outages=0, conflicts=0, files="[]")
             journal.update(run.id, error=None, stopped_by=None, not_before=None, held=None)
             runtime.db.execute("DELETE FROM edits WHERE run = ?", run.id)
-    return follow(runtime, [run.id for run in runs], control)
+    return [run.id for run in runs]

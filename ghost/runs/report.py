@@ -24,16 +24,21 @@ class Report:
     children: list[str]
 
 
+def changes(
+    runtime: Runtime, id: str
+) -> tuple[list[tuple[str, str | None, str | None]], list[Fact]]:
+    """Each file's path with its text before and after, and the facts: saved, or held."""
+    if held := runtime.journal.columns(id, "held")[0]:
+        outcome = Outcome.loads(held)
+        return sorted((c.path, c.base, c.text) for c in outcome.changes), outcome.facts
+    texts = [(edit.path, edit.before, edit.after) for edit in runtime.journal.edits(id)]
+    return texts, runtime.ledger.of_run(id)
+
+
 def report(runtime: Runtime, id: str) -> Report:
     run = runtime.journal.find(id)
-    args, held = runtime.journal.columns(run.id, "args, held")
-    if held:
-        outcome = Outcome.loads(held)
-        texts = sorted((change.path, change.base, change.text) for change in outcome.changes)
-        facts = outcome.facts
-    else:
-        texts = [(edit.path, edit.before, edit.after) for edit in runtime.journal.edits(run.id)]
-        facts = runtime.ledger.of_run(run.id)
+    args = runtime.journal.columns(run.id, "args")[0]
+    texts, facts = changes(runtime, run.id)
     diff = "".join(unified_diff(*text) for text in texts)
     children = [child.id for child in runtime.journal.descendants(run.id) if child.parent == run.id]
     steps = [step for step in runtime.journal.steps(run.id) if step.kind != RECORD]

@@ -1,0 +1,102 @@
+"""What the hook has seen of each coding conversation, for a person to watch."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+from ghost.base.secrets import mask
+from ghost.coding.drift import THRESHOLD, WEIGHTS, WINDOW_CALLS, DriftDetector
+from ghost.coding.hook_state import EXPIRY_SECONDS, Conversation, state_home
+
+MAX_CONVERSATIONS = 100
+REFLECTION_SECONDS = 600  # after that, a reflection that has not answered is taken for dead
+
+
+@dataclass(frozen=True)
+class Seen:
+    call: int
+    tool: str | None  # None for a prompt
+    text: str
+    signal: str  # empty if it gave none
+    weight: float
+    standing: str  # of a signal: counting, fired, or old
+
+
+@dataclass(frozen=True)
+class Reflection:
+    time: datetime
+    guidance: str  # empty if there was none to give
+    fault: str
+    waiting: bool  # for the assistant's next turn
+
+
+@dataclass(frozen=True)
+class Drift:
+    id: str
+    folder: str  # where the assistant works
+    time: datetime  # of the last event
+    calls: int
+    score: float
+    threshold: float
+    resting: int  # calls until it can fire again
+    reflecting: bool
+    history: list[Seen]  # oldest first
+    reflections: list[Reflection]  # oldest first
+    rolled_back: str  # a diff
+
+
+def drifts(zone: tzinfo, id: str | None = None) -> list[Drift]:
+    """The latest first. It takes no lock, so it never holds up a hook, and erases nothing."""
+    home, files = Path(state_home(), "drift"), []
+    for folder in home.glob("*") if id is None else [Path(Conversation(id).folder)]:
+        with suppress(OSError):  # it has just ended
+            files.append(((folder / "state.json").stat().st_mtime, folder.name))
+    found = []
+    for changed, name in sorted(files, reverse=True)[:MAX_CONVERSATIONS]:
+        if changed > time.time() - EXPIRY_SECONDS:
+            with suppress(OSError, LookupError, TypeError):  # one damaged file hides no other
+                found.append(_drift(name, Conversation(name).read(), changed, zone))
+    return found
+
+
+def _drift(id: str, state: dict[str, Any], changed: float, zone: tzinfo) -> Drift:
+    detector = DriftDetector(state["detector"])
+    calls = detector.state["calls"]
+    history = []
+    for entry in detector.history:
+        recent = "counting" if entry["call"] > calls - WINDOW_CALLS else "old"
+        signal, standing = entry["signal"], "fired" if "spent" in entry else recent
+        weight = WEIGHTS.get(signal, 0) / 10
+        history.append(
+            Seen(entry["call"], entry.get("tool"), entry["text"], signal, weight, standing)
+        )
+    made = state.get("reflections", [])
+    latest = next((each for each in reversed(made) if each["guidance"]), None)
+    reflections = [
+        Reflection(
+            datetime.fromtimestamp(each["time"], zone),
+            each["guidance"],
+            each["fault"],
+            waiting=each is latest and "guidance" in state,
+        )
+        for each in made
+    ]
+    answered = max([time.time() - REFLECTION_SECONDS, *(each["time"] for each in made)])
+    return Drift(
+        id,
+        mask(state.get("cwd", "")),
+        datetime.fromtimestamp(changed, zone),
+        calls,
+        detector.score,
+        THRESHOLD / 10,
+        max(detector.state["rest_until"] - calls, 0),
+        state.get("fired_at", 0) > answered,
+        history,
+        reflections,
+        detector.rolled_back(),
+    )
