@@ -68,6 +68,12 @@ class Web:
 
 
 @dataclass(frozen=True)
+class Serve:
+    port: Annotated[int, 0, 65535] | None = None  # None: the usual one if it is free; 0: any
+    hosts: list[str] = field(default_factory=list)  # names under which a proxy passes the page on
+
+
+@dataclass(frozen=True)
 class Shell:
     host: bool = False  # real programs under bubblewrap, not the built-in interpreter
 
@@ -102,6 +108,7 @@ class Config:
     review: Review = field(default_factory=Review)
     search: Search = field(default_factory=Search)
     web: Web = field(default_factory=Web)
+    serve: Serve = field(default_factory=Serve)
     shell: Shell = field(default_factory=Shell)
     coding: Coding = field(default_factory=Coding)
     reflection: Reflection = field(default_factory=Reflection)
@@ -193,6 +200,8 @@ def _build(table: dict[str, Any], file: Path) -> Config:
         raise _BadKey("web.searxng_url", "must start with http:// or https:// and hold no login.")
     if not re.fullmatch(r"(?a)\w*", name := config.web.brave_api_key_env) or name.startswith("BSA"):
         raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
+    if not all(re.fullmatch(r"(?a)[\w.-]+", host) for host in config.serve.hosts):
+        raise _BadKey("serve.hosts", 'takes bare names, such as "ghost.example.net".')
     # A relative workspace lies beside the file, wherever the command is typed.
     workspace = file.parent / _folder(config.workspace)
     folders = [str(file.parent / _folder(name, "search.folders")) for name in config.search.folders]

@@ -45,6 +45,12 @@ class Database:
     def version(self) -> int:
         return int(self.value("PRAGMA user_version"))
 
+    @property
+    def revision(self) -> str:
+        """Changes with each write, by this connection or any other."""
+        with self._lock:
+            return f"{self.value('PRAGMA data_version')}.{self._connection.total_changes}"
+
     def _migrate(self, migrations: Sequence[str]) -> None:
         # Switching to WAL does not wait for other connections, so openers take turns.
         with locked(self.path.with_suffix(".migrating")):

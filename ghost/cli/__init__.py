@@ -21,6 +21,7 @@ from ghost.cli import (
     receipts,
     replay,
     research,
+    serve,
     setup,
     work,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "receipts",
     "replay",
     "research",
+    "serve",
     "setup",
     "work",
 ]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import re
 from typing import Any
 
 import click
+
+from ghost.base.records import plain
 
 # Chats and pages are untrusted, and a terminal obeys the control characters in them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -28,13 +29,7 @@ def warn(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+    click.echo(json.dumps(value, indent=2, default=plain))
 
 
 def print_diff(diff: str) -> None:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
-import signal
-from typing import TYPE_CHECKING
 
 import click
 
 from ghost.base.errors import InputError
-from ghost.base.text import count
 from ghost.cli.common import command, dry_run_option, json_option, open_ghost
 from ghost.cli.outcomes import (
     confirm_overspend,
@@ -18,12 +14,8 @@ from ghost.cli.outcomes import (
     print_outcomes,
     print_saved,
     show_progress,
-    subject,
 )
-from ghost.cli.output import print_json, say, warn
-
-if TYPE_CHECKING:
-    from ghost.runs.runtime import Event
+from ghost.cli.output import print_json, say
 
 
 @command()
@@ -35,25 +27,6 @@ def tick(as_json: bool) -> int:
         code = print_outcomes(ghost, ghost.tick(), as_json=as_json)
         ghost.embed()
         return code
-
-
-@command()
-def serve() -> None:
-    """Run the scheduler until it is stopped."""
-    with open_ghost() as ghost:
-
-        def report(event: Event) -> None:
-            run = event.run
-            if event.kind == "ended" and not print_failures([run]) and run.status != "queued":
-                warn(f"{subject(run)}: {run.status}, {count(len(run.files), 'file')} ({run.id})")
-
-        ghost.subscribe(report)
-        seconds = ghost.config.timing.scheduler_tick_seconds
-        warn(f"Watching {ghost.workspace}, every {seconds:g} s. Stop with Ctrl-C.")
-        # To a run, being stopped is a crash, which loses nothing.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: os._exit(0))
-        ghost.serve()
 
 
 @command()

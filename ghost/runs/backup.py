@@ -23,7 +23,16 @@ from ghost.runs.status import watch_quietly
 
 _PARTIAL = ".ghost-partial-"
 # In .state: what is derived, what belongs to a live process, and what `copy_database` takes.
-_NOT_COPIED = ("index.*", "*.lock", "*.migrating", "claims", "rehearsals", "model", "ghost.db*")
+_NOT_COPIED = (
+    "index.*",
+    "*.lock",
+    "*.migrating",
+    "claims",
+    "rehearsals",
+    "model",
+    "ghost.db*",
+    "token",
+)
 _NEW_SECONDS = 60  # a staging folder this young may not be locked yet
 
 
@@ -104,7 +113,7 @@ class _Copier:
         (self._stage / relative).mkdir(mode=0o700, exist_ok=True)
         for path in sorted(folder.iterdir()):
             name = relative / path.name
-            if relative == Path(".state") and any(fnmatch(path.name, p) for p in _NOT_COPIED):
+            if relative == Path(".state") and any(fnmatch(path.name, p) for p in _NOT_COPIED.split()):
                 continue
             if path.is_symlink() and not self._follows(name, above):
                 continue

@@ -1,0 +1,45 @@
+"""The command that keeps running: the scheduler, the page and the channels."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import TYPE_CHECKING
+
+import click
+
+from ghost.base.text import count
+from ghost.cli.common import command, open_ghost
+from ghost.cli.outcomes import print_failures, subject
+from ghost.cli.output import say, warn
+
+if TYPE_CHECKING:
+    from ghost.runs.runtime import Event
+
+
+@command()
+@click.option("--port", type=click.IntRange(0, 65535), help="The page's port; 0 for any [44678].")
+@click.option("--new-token", is_flag=True, help="Lock out all who have the old address.")
+def serve(port: int | None, new_token: bool) -> None:
+    """Run the scheduler, the web page and the channels until stopped."""
+    from ghost.web.server import serving
+    from ghost.web.token import token_of
+
+    # To a run, being stopped is a crash, which loses nothing.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+    with open_ghost() as ghost:
+        ghost.subscribe(_report)
+        token = token_of(ghost.workspace, renew=new_token)
+        port = ghost.config.serve.port if port is None else port
+        with serving(ghost, token, port, warn) as address:
+            seconds = ghost.config.timing.scheduler_tick_seconds
+            warn(f"Watching {ghost.workspace}, every {seconds:g} s. Stop with Ctrl-C.")
+            say(address)
+            ghost.serve()
+
+
+def _report(event: Event) -> None:
+    run = event.run
+    if event.kind == "ended" and not print_failures([run]) and run.status != "queued":
+        warn(f"{subject(run)}: {run.status}, {count(len(run.files), 'file')} ({run.id})")

@@ -1,0 +1,66 @@
+"""The page and the API as one ASGI app."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Mount
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from ghost.base import errors
+from ghost.web import api, views
+from ghost.web.guard import Guard
+from ghost.web.visit import Routes, Visit, problem
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
+
+MAX_BODY_BYTES = 16 * 2**20
+_STATUSES: dict[type[errors.GhostError], int] = {
+    errors.Conflict: 409,
+    errors.DailyLimitError: 429,
+    errors.StorageError: 503,
+    errors.ProviderError: 503,
+}
+_REASONS = {
+    "Not Found": "There is nothing at this address.",
+    "Method Not Allowed": "This address does not take that method.",
+    "Content Too Large": f"A request may have {MAX_BODY_BYTES // 2**20} MB.",
+}
+routes = Routes()
+
+
+@routes.get("/pulse")
+def pulse(visit: Visit) -> Response:
+    """Open tabs poll this. A stream for each would use up a browser's six connections."""
+    return JSONResponse({"revision": visit.request.state.revision})
+
+
+def create_app(ghost: Ghost, token: str) -> ASGIApp:
+    found: list[BaseRoute] = [*routes, *api.routes]
+    for module in pkgutil.iter_modules(views.__path__, f"{views.__name__}."):
+        found += getattr(importlib.import_module(module.name), "routes", ())
+    found.append(Mount("/static", StaticFiles(packages=[("ghost.web", "static")])))
+    app = Starlette(
+        routes=found,
+        exception_handlers=dict.fromkeys((errors.GhostError, HTTPException, Exception), _explain),
+        max_body_size=MAX_BODY_BYTES,
+    )
+    app.state.ghost = ghost
+    return Guard(app, token, ghost.config.serve.hosts)
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return problem(request, error.status_code, _REASONS.get(error.detail, error.detail))
+    if isinstance(error, errors.GhostError):
+        status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), 400)
+        return problem(request, status, str(error))
+    return problem(request, 500, "That is a bug in Ghost. `ghost serve` has printed the details.")

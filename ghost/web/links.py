@@ -1,0 +1,27 @@
+"""The addresses of the page. Templates have this module as `links`."""
+
+from __future__ import annotations
+
+from urllib.parse import quote, urlencode
+
+
+def address(path: str, /, **query: object) -> str:
+    """`path` with those of the query's values that are set."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, doseq=True, errors='replace')}" if given else path
+
+
+def file(path: str, **query: object) -> str:
+    return address(f"/memory/file/{quote(path, errors='replace')}", **query)
+
+
+def graph(path: str | None = None, **query: object) -> str:
+    return address("/memory/graph", at=path, **query)
+
+
+def chat(id: str, message: str | None = None, **query: object) -> str:
+    return address("/chat/view", id=id, message=message, **query)
+
+
+def run(id: str, action: str = "") -> str:
+    return f"/runs/{quote(id, safe='')}" + (action and f"/{action}")

@@ -1,0 +1,108 @@
+"""What a view is given, and the answers that it can give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from ghost.base.errors import InputError
+from ghost.web.rendering import render
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
+
+MAX_NUMBER = 10**12
+
+
+@dataclass(frozen=True)
+class Visit:
+    ghost: Ghost
+    request: Request
+    body: bytes
+
+    @property
+    def path(self) -> dict[str, Any]:
+        return self.request.path_params
+
+    @property
+    def query(self) -> QueryParams:
+        return self.request.query_params
+
+    @property
+    def form(self) -> QueryParams:
+        return QueryParams(self.body)
+
+    def number(self, name: str, default: int, *, low: int = 0, high: int = MAX_NUMBER) -> int:
+        """A whole number from the query."""
+        text = self.query.get(name, "").strip()
+        if not text:
+            return default
+        if not (text.isascii() and text.isdigit() and len(text) < 20 and low <= int(text) <= high):
+            raise InputError(f"`{name}` must be a whole number from {low} to {high:,}.")
+        return int(text)
+
+    def render(self, template: str, /, **values: Any) -> Response:
+        frame = {
+            "here": self.request.scope["path"],
+            "query": self.query,
+            "zone": self.ghost.config.zone,
+            # From before the view read anything, so that the page misses no change.
+            "revision": self.request.state.revision,
+        }
+        return HTMLResponse(render(template, frame | values))
+
+    def done(self, message: str, go: str | None = None) -> Response:
+        """The answer to a form. Without scripts, it is the next page, by default the last."""
+        if wants_json(self.request):
+            return JSONResponse({"message": message, "go": go})
+        last = urlsplit(self.request.headers.get("referer", ""))
+        back = "/" + last.path.lstrip("/\\") + (last.query and f"?{last.query}")
+        return RedirectResponse(go or back, 303)
+
+
+View = Callable[[Visit], Response]
+
+
+class Routes(list[Route]):
+    """Views are plain functions. Each call has a thread of its own."""
+
+    def get(self, path: str) -> Callable[[View], View]:
+        return self._adding("GET", path)
+
+    def post(self, path: str) -> Callable[[View], View]:
+        return self._adding("POST", path)
+
+    def _adding(self, method: str, path: str) -> Callable[[View], View]:
+        def add(view: View) -> View:
+            def answer(request: Request, body: bytes) -> Response:
+                ghost: Ghost = request.app.state.ghost
+                request.state.revision = ghost.revision()
+                return view(Visit(ghost, request, body))
+
+            async def endpoint(request: Request) -> Response:
+                return await run_in_threadpool(answer, request, await request.body())
+
+            self.append(Route(path, endpoint, methods=[method], name=view.__name__))
+            return view
+
+        return add
+
+
+def wants_json(request: Request) -> bool:
+    is_api: bool = request.scope["path"].startswith("/api/")
+    return is_api or request.headers.get("accept", "").startswith("application/json")
+
+
+def problem(request: Request, status: int, message: str) -> Response:
+    if wants_json(request):
+        return JSONResponse({"error": message.encode(errors="replace").decode()}, status)
+    values = {"here": request.scope["path"], "revision": "", "status": status, "message": message}
+    return HTMLResponse(render("problem.html", values), status)
