@@ -22,7 +22,7 @@ from ghost.runs.runtime import Runtime
 from ghost.runs.status import watch_quietly
 
 _PARTIAL = ".ghost-partial-"
-# In .state: what is derived, what belongs to a live process, and what `copy_database` takes.
+# In .state: what is derived or secret, what is a live process's, and what `copy_database` takes.
 _NOT_COPIED = (
     "index.*",
     "*.lock",
@@ -113,7 +113,7 @@ class _Copier:
         (self._stage / relative).mkdir(mode=0o700, exist_ok=True)
         for path in sorted(folder.iterdir()):
             name = relative / path.name
-            if relative == Path(".state") and any(fnmatch(path.name, p) for p in _NOT_COPIED.split()):
+            if relative == Path(".state") and any(fnmatch(path.name, p) for p in _NOT_COPIED):
                 continue
             if path.is_symlink() and not self._follows(name, above):
                 continue
