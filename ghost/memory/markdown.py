@@ -27,7 +27,9 @@ _WORDS = {"": None, "~": None} | {
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 # `[[1]](https://...)` is a numbered citation, and no link to a note.
-_LINK = re.compile(r"\[\[(?!\[)((?:[^\[\]\r\n`]|\[[^\[\]\r\n]{0,200}\]){1,1000})\]\](?!\(https?:)")
+WIKI_LINK = re.compile(
+    r"\[\[(?!\[)((?:[^\[\]\r\n`]|\[[^\[\]\r\n]{0,200}\]){1,1000})\]\](?!\(https?:)"
+)
 _LOCAL_DESTINATION = re.compile(r"\]\((?!https?:)")
 _MAYBE_BLOCK_CODE = re.compile(r"\t|~~~|    ")
 # Whatever could be a code span, an escape, a link to a file, or brackets inside a URL.
@@ -175,16 +177,16 @@ def wiki_links(body: str) -> list[Link]:
 
 def _inline_links(text: str) -> Iterator[Link]:
     if not _NEEDS_PARSER.search(text):
-        yield from (_link(match[1]) for match in _LINK.finditer(text))
+        yield from (read_wiki_link(match[1]) for match in WIKI_LINK.finditer(text))
         return
     for token in _parser().inline.parse(text, _parser(), {}, []):
         if token.type == "wiki_link":
-            yield _link(token.content)
+            yield read_wiki_link(token.content)
         elif token.type in ("link_open", "image"):
-            yield _file_link(str(token.attrs.get("href") or token.attrs.get("src") or ""))
+            yield read_file_link(str(token.attrs.get("href") or token.attrs.get("src") or ""))
 
 
-def _link(inside: str) -> Link:
+def read_wiki_link(inside: str) -> Link:
     # In a table the bar before an alias is written `\|`.
     written = " ".join(inside.split()).replace("\\|", "|")
     target = written.partition("|")[0].partition("#^")[0].strip()
@@ -195,7 +197,7 @@ def _link(inside: str) -> Link:
     return Link(without_md(target), relation, written)
 
 
-def _file_link(destination: str) -> Link:
+def read_file_link(destination: str) -> Link:
     """The target is empty for a URL, a folder, or a file that is not Markdown."""
     path = unquote(destination.partition("#")[0]).strip()
     if _EXTERNAL.match(destination) or _OTHER_FILE.search(path):
@@ -209,7 +211,7 @@ def without_md(name: str) -> str:
 
 def _wiki_link_rule(state: StateInline, silent: bool) -> bool:
     # Silent calls look for the end of a Markdown link's text, which a wiki link must not cut short.
-    match = None if silent else _LINK.match(state.src, state.pos, state.posMax)
+    match = None if silent else WIKI_LINK.match(state.src, state.pos, state.posMax)
     if not match:
         return False
     state.push("wiki_link", "", 0).content = match[1]
