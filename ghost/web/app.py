@@ -22,7 +22,6 @@ from ghost.web.visit import Routes, Visit, problem
 if TYPE_CHECKING:
     from ghost.api import Ghost
 
-MAX_BODY_BYTES = 16 * 2**20
 _STATUSES: dict[type[errors.GhostError], int] = {
     errors.Conflict: 409,
     errors.DailyLimitError: 429,
@@ -32,7 +31,6 @@ _STATUSES: dict[type[errors.GhostError], int] = {
 _REASONS = {
     "Not Found": "There is nothing at this address.",
     "Method Not Allowed": "This address does not take that method.",
-    "Content Too Large": f"A request may have {MAX_BODY_BYTES // 2**20} MB.",
 }
 routes = Routes()
 
@@ -51,7 +49,6 @@ def create_app(ghost: Ghost, token: str) -> ASGIApp:
     app = Starlette(
         routes=found,
         exception_handlers=dict.fromkeys((errors.GhostError, HTTPException, Exception), _explain),
-        max_body_size=MAX_BODY_BYTES,
     )
     app.state.ghost = ghost
     return Guard(app, token, ghost.config.serve.hosts)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
@@ -19,6 +20,7 @@ from ghost.web.rendering import render
 if TYPE_CHECKING:
     from ghost.api import Ghost
 
+MAX_BODY_BYTES = 16 * 2**20
 MAX_NUMBER = 10**12
 
 
@@ -88,12 +90,22 @@ class Routes(list[Route]):
                 return view(Visit(ghost, request, body))
 
             async def endpoint(request: Request) -> Response:
-                return await run_in_threadpool(answer, request, await request.body())
+                return await run_in_threadpool(answer, request, await _body(request))
 
             self.append(Route(path, endpoint, methods=[method], name=view.__name__))
             return view
 
         return add
+
+
+async def _body(request: Request) -> bytes:
+    """Starlette's own limit answers in plain text, and the API promises JSON."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"A request may have {MAX_BODY_BYTES // 2**20} MB.")
+    return bytes(body)
 
 
 def wants_json(request: Request) -> bool:
