@@ -5,9 +5,10 @@ from ghost.api.browse import Browse
 from ghost.api.chats import Chats
 from ghost.api.coding import Coding
 from ghost.api.memory import Memory
+from ghost.api.overview import Overview
 from ghost.api.upkeep import Upkeep
 from ghost.api.work import Work
 
 
-class Ghost(Chats, Work, Memory, Agents, Coding, Upkeep, Browse):
+class Ghost(Overview, Chats, Work, Memory, Agents, Coding, Upkeep, Browse):
     """Safe to use from several threads, and beside other processes on the same workspace."""
