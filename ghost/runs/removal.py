@@ -42,7 +42,7 @@ def remove(runtime: Runtime, id: str, now: datetime) -> Removed:
         made: list[str] = []
 
         def record() -> None:
-            made.append(run := journal.add(AGENT, TRIGGER, {}, now, parent=fact.run))
+            made.append(run := journal.add(AGENT, TRIGGER, {"item": id}, now, parent=fact.run))
             # A family of its own, so that it counts toward nothing that the agent did.
             journal.update(run, root=run, depth=0, span=None, files=to_json([edit.path]))
             journal.update(run, status="done", started=now.timestamp(), ended=now.timestamp())

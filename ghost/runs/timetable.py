@@ -49,6 +49,7 @@ class Scheduled:
     kind: str  # idle, cron or after
     trigger: str  # in words
     cron: str | None
+    when: str | None  # review or audit: a cron entry fires only if there is such work
     args: dict[str, Any]
     next_fire: datetime | None  # in the past if it is due; for idle, when the first chat is
     pending: int  # chats that wait for an idle entry, with no run on them yet
@@ -154,6 +155,7 @@ def _scheduled(
         kind=kind,
         trigger=in_words(entry, now),
         cron=entry.cron,
+        when=entry.when,
         args=mask_all(entry.args),
         next_fire=fire,
         pending=len(pending),

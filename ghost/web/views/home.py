@@ -1,0 +1,70 @@
+"""Home: what was learned lately, what waits, and what it costs."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from starlette.responses import JSONResponse, Response
+
+from ghost.base.clock import system_clock
+from ghost.base.text import one_line
+from ghost.runs.removal import TRIGGER
+from ghost.web import links
+from ghost.web.chart import chart
+from ghost.web.visit import Routes, Visit, wants_json
+
+ITEMS = 20
+OPEN_RUNS = 3  # of each status; the list of runs has the rest
+UNDO_AT_HAND = timedelta(minutes=10)
+
+routes = Routes()
+
+
+@routes.get("/")
+def home(visit: Visit) -> Response:
+    ghost = visit.ghost
+    before = visit.number("before", 0) or None
+    learned, status = ghost.learned(ITEMS, before=before), ghost.status()
+    since = system_clock() - UNDO_AT_HAND
+    removals = [run for run in ghost.runs() if run.trigger == TRIGGER and run.status == "done"]
+    return visit.render(
+        "home/home.html",
+        before=before,
+        older=learned.older,
+        groups=[list(items) for _, items in groupby(learned.items, lambda item: item.run)],
+        removals=[run for run in removals if run.created > since][:OPEN_RUNS],
+        status=status,
+        open_runs={
+            kind: list(runs)[:OPEN_RUNS]
+            for kind, runs in groupby(status.runs, lambda run: run.status)
+        },
+        chart=chart(ghost.spending(), status.daily_tokens),
+        name=lambda path: PurePosixPath(path).stem,
+    )
+
+
+@routes.post("/items/{id}/remove")
+def remove(visit: Visit) -> Response:
+    removed = visit.ghost.remove(visit.path["id"])
+    message = f"Removed from {removed.path}."
+    if removed.deleted:
+        message = f"Removed, and {removed.path} with it, since nothing was left there."
+    if removed.replaced:
+        message += f" “{one_line(removed.replaced[0])[:120]}”, which it replaced, stays out."
+    if wants_json(visit.request):
+        return JSONResponse({"message": message, "undo": links.run(removed.run.id, "undo")})
+    return visit.done(message)
+
+
+@routes.post("/pause")
+def pause(visit: Visit) -> Response:
+    visit.ghost.pause()
+    return visit.done("Paused. Runs under way finish, and no new one starts by itself.")
+
+
+@routes.post("/resume")
+def resume(visit: Visit) -> Response:
+    visit.ghost.resume()
+    return visit.done("Resumed. Work that is due starts at the next tick.")

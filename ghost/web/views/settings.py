@@ -1,0 +1,56 @@
+"""The nightly hour, the quiet window and the scoring switches."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
+
+from ghost.base.clock import system_clock
+from ghost.base.errors import InputError
+from ghost.runs.settings import HOURS, QUIET_HOURS, SURFACES
+from ghost.web.visit import Routes, Visit
+
+routes = Routes()
+
+
+@routes.get("/settings")
+def settings(visit: Visit) -> Response:
+    found = visit.ghost.settings()
+    return visit.render(
+        "settings/settings.html",
+        settings=found,
+        scoring=asdict(found.saved.scoring),
+        now=system_clock(),
+        hours=HOURS,
+        quiet_hours=QUIET_HOURS,
+        nightly=next((e for e in visit.ghost.timetable().entries if e.when == "review"), None),
+    )
+
+
+@routes.post("/settings")
+def save(visit: Visit) -> Response:
+    form = visit.form
+    visit.ghost.save_settings(
+        hour=_number(form, "hour"),
+        quiet_hours=_number(form, "quiet_hours"),
+        scoring={name: name in form for name in SURFACES if _changed(form, name) is not None},
+    )
+    return visit.done("Saved, and in force now.", go="/settings")
+
+
+def _changed(form: QueryParams, name: str) -> str | None:
+    """None unless it differs from what the form showed, since the file may have a newer value.
+
+    A box that is not ticked sends nothing.
+    """
+    value = form.get(name, "")
+    return None if value == form.get(f"was_{name}", "") else value
+
+
+def _number(form: QueryParams, name: str) -> int | None:
+    text = _changed(form, name)
+    if text is not None and not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise InputError(f"`{name}` must be a whole number.")
+    return None if text is None else int(text)
