@@ -161,7 +161,8 @@ def _set(text: str, key: Key, value: Any) -> str:
     from tomlkit.items import Table
 
     # With no line end after it, the last line would run into a new one.
-    document = tomlkit.parse(text and text.removesuffix("\n") + "\n")
+    lacking = "\n" if text and not text.endswith("\n") else ""
+    document = tomlkit.parse(text + lacking)
     table = document.setdefault("reflection", tomlkit.table())
     if isinstance(table, Table) and table.is_super_table():
         table.trivia.comment = table.trivia.comment_ws = ""  # a copy of its sub-table's
@@ -172,7 +173,7 @@ def _set(text: str, key: Key, value: Any) -> str:
     table = table["scoring"] if key[0] == "scoring" else table
     with _above_next_comment(table):
         table[key[-1]] = value
-    return document.as_string()
+    return document.as_string().removesuffix(lacking)
 
 
 @contextmanager

@@ -63,8 +63,8 @@ def opened(tmp_path):
 
 @pytest.mark.parametrize(
     "style",
-    [str, lambda t: t.replace("\n", "\r\n"), lambda t: "\ufeff" + t],
-    ids=["lf", "crlf", "bom"],
+    [str, str.rstrip, lambda t: t.replace("\n", "\r\n"), lambda t: "\ufeff" + t],
+    ids=["lf", "unended", "crlf", "bom"],
 )
 def test_only_the_values_change(opened, style):
     ghost, path = opened(style(CLEAN))
