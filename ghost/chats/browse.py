@@ -14,8 +14,8 @@ from ghost.chats.types import Chat, Message
 
 PAGE_CHATS = 30
 PAGE_MESSAGES = 40
-PAGE_CHARACTERS = 40_000  # a page of long messages holds fewer
-MESSAGE_CHARACTERS = 8_000
+PAGE_CHARACTERS = 30_000  # a page of long messages holds fewer
+MESSAGE_CHARACTERS = 16_000
 PART_CHARACTERS = 100_000  # of one message, read by itself
 OPENING_CHARACTERS = 120
 _LAST = 2**62

@@ -32,7 +32,7 @@ class Reflection:
     time: datetime
     guidance: str  # empty if there was none to give
     fault: str
-    waiting: bool  # for the assistant's next turn
+    standing: str  # of guidance: waiting, given, or replaced by later guidance while it waited
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,12 @@ class Drift:
     calls: int
     score: float
     threshold: float
+    window: int  # how many of the last calls count
     resting: int  # calls until it can fire again
     reflecting: bool
     history: list[Seen]  # oldest first
     reflections: list[Reflection]  # oldest first
-    rolled_back: str  # a diff
+    rolled_back: list[tuple[str, str]]  # each edit's path and diff
 
 
 def drifts(zone: tzinfo, id: str | None = None) -> list[Drift]:
@@ -82,11 +83,12 @@ def _drift(id: str, state: dict[str, Any], changed: float, zone: tzinfo) -> Drif
             datetime.fromtimestamp(each["time"], zone),
             each["guidance"],
             each["fault"],
-            waiting=each is latest and "guidance" in state,
+            "waiting" if each is latest and "guidance" in state else each.get("standing", "given"),
         )
         for each in made
     ]
     answered = max([time.time() - REFLECTION_SECONDS, *(each["time"] for each in made)])
+    edits = (edit for entry in detector.history for edit in entry.get("edits", ()))
     return Drift(
         id,
         mask(state.get("cwd", "")),
@@ -94,9 +96,10 @@ def _drift(id: str, state: dict[str, Any], changed: float, zone: tzinfo) -> Drif
         calls,
         detector.score,
         THRESHOLD / 10,
+        WINDOW_CALLS,
         max(detector.state["rest_until"] - calls, 0),
         state.get("fired_at", 0) > answered,
         history,
         reflections,
-        detector.rolled_back(),
+        [(edit["path"], edit["diff"]) for edit in edits if edit.get("gone")],
     )

@@ -60,8 +60,7 @@ def _correct(
     with suppress(GhostError, OSError), conversation.locked():
         state = conversation.read()
         if state.get("token") == token:
-            made = {"time": time.time(), "guidance": guidance, "fault": fault}
-            state["reflections"] = [*state.get("reflections", ()), made][-KEPT_REFLECTIONS:]
+            _note_reflection(state, guidance, fault)
             if fault and not state.get("told"):
                 state |= {"notice": fault, "told": True}
             if guidance:
@@ -77,3 +76,12 @@ def _correct(
         shutil.rmtree(logs, ignore_errors=True)
         with suppress(OSError):
             logs.parent.rmdir()
+
+
+def _note_reflection(state: dict[str, Any], guidance: str, fault: str) -> None:
+    earlier = state.get("reflections", [])
+    if guidance and "guidance" in state:
+        for waiting in [each for each in earlier if each["guidance"]][-1:]:
+            waiting["standing"] = "replaced"
+    made = {"time": time.time(), "guidance": guidance, "fault": fault}
+    state["reflections"] = [*earlier, made][-KEPT_REFLECTIONS:]

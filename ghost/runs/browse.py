@@ -11,6 +11,7 @@ from ghost.base.errors import InputError, suggest
 from ghost.memory.diffs import FileDiff, file_diffs
 from ghost.memory.ledger import Fact
 from ghost.runs.journal import Run, Step
+from ghost.runs.outcome import Outcome
 from ghost.runs.report import changes
 from ghost.runs.runtime import Runtime
 from ghost.runs.transcript import RECORD
@@ -44,6 +45,7 @@ class Detail:
     refusals: int  # in all steps
     diffs: list[FileDiff]
     facts: list[Fact]
+    spawns: list[tuple[str, dict[str, Any]]]  # the agents that approving starts, with arguments
     chat: str | None  # open, private or forgotten; None if it has no chat
 
 
@@ -92,7 +94,7 @@ def detail(runtime: Runtime, id: str, until: int | None) -> Detail:
     """With the steps up to the number `until`, by default the last."""
     db, journal = runtime.db, runtime.journal
     run = journal.find(id)
-    args, root = journal.columns(run.id, "args, root")
+    args, root, held = journal.columns(run.id, "args, root, held")
     texts, facts = changes(runtime, run.id)
     seqs = db.column("SELECT seq FROM steps WHERE run = ? AND kind != ? ORDER BY 1", run.id, RECORD)
     last = len(seqs) if until is None else min(max(until, 1), len(seqs))
@@ -121,6 +123,7 @@ def detail(runtime: Runtime, id: str, until: int | None) -> Detail:
         refusals,
         file_diffs(texts),
         facts,
+        Outcome.loads(held).children if held else [],
         chat,
     )
 

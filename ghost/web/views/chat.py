@@ -1,0 +1,161 @@
+"""The list of chats, a transcript, sending a message, and scoring a reply."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from starlette.responses import JSONResponse, Response
+
+from ghost.base.errors import InputError
+from ghost.chats.browse import PART_CHARACTERS
+from ghost.chats.fields import digest, parse_label
+from ghost.chats.scores import HIGHEST, parse_score
+from ghost.web import links
+from ghost.web.replies import Replies, Reply
+from ghost.web.visit import Routes, Visit, wants_json
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
+
+PREFIX = "chat"  # as in the terminal, so that each can resume the other's chats
+# Any other chat is a copy of a talk that goes on elsewhere. A turn here would not reach its
+# people, and its nameless speaker would count as a second human in it.
+OWN_ORIGIN = "app"
+ORIGINS = {
+    "app": "Ghost",
+    "telegram": "Telegram",
+    "whatsapp": "WhatsApp",
+    "record": "Recorded",
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "chatgpt": "ChatGPT",
+    "claude-ai": "Claude.ai",
+    "openai": "Message list",
+    "chat-file": "Chat file",
+    "text": "Text file",
+}
+# The commands that a page answers with another page. The rest are the conversation's.
+_LEAVING = re.compile(r"\s*/(new|private|resume(?=\s*\Z))(?:\s+|\Z)", re.IGNORECASE)
+
+routes = Routes()
+_replies: WeakKeyDictionary[Ghost, Replies] = WeakKeyDictionary()
+
+
+def _replies_of(visit: Visit) -> Replies:
+    return _replies.setdefault(visit.ghost, Replies())
+
+
+@routes.get("/chat")
+def chats(visit: Visit) -> Response:
+    origin, number = visit.query.get("origin") or None, visit.number("page", 1, low=1)
+    page = visit.ghost.chat_page(origin=origin, page=number)
+    return visit.render("chat/list.html", page=page, number=number, origin=origin, names=ORIGINS)
+
+
+@routes.get("/chat/view")
+def transcript(visit: Visit) -> Response:
+    ghost, query = visit.ghost, visit.query
+    id = query.get("id", "")
+    # In this order, a reply that ends meanwhile is never taken for one that failed.
+    writing = _replies_of(visit).open_in(id)
+    activity = ghost.chat_activity(id)
+    window = ghost.chat_window(
+        id, around=query.get("message"), before=query.get("before"), after=query.get("after")
+    )
+    chat = window.listed.chat
+    return visit.render(
+        "chat/one.html",
+        window=window,
+        chat=chat,
+        activity=activity,
+        writing=writing.id if writing else "",
+        is_own=chat.interface == OWN_ORIGIN,
+        # News is given once, and a host program that made a chat waits for it.
+        has_news=chat.interface == OWN_ORIGIN and chat.id.startswith(f"{PREFIX}-"),
+        scoring=ghost.config.reflection.scoring.app,
+        names=ORIGINS,
+    )
+
+
+@routes.get("/chat/message")
+def whole_message(visit: Visit) -> Response:
+    start, query = visit.number("start", 0), visit.query
+    shown = visit.ghost.message_part(query.get("id", ""), query.get("message", ""), start)
+    return visit.render("chat/message.html", shown=shown, start=start, size=PART_CHARACTERS)
+
+
+@routes.post("/chat/send")
+def send(visit: Visit) -> Response:
+    """Returns once the message is stored. With `again`, `id` names a stored one to answer."""
+    ghost, form = visit.ghost, visit.form
+    text, chat = form.get("text", "").replace("\r\n", "\n"), form.get("chat", "")
+    id = parse_label(form.get("id"), "id") or os.urandom(8).hex()
+    private = bool(form.get("private"))
+    if command := _LEAVING.match(text):
+        text, chat, private = text[command.end() :], "", private or command[1].lower() == "private"
+        if not text:
+            go = links.address("/chat", private=1 if private else None)
+            return _answer(visit, {"stored": True, "kind": "notice", "note": "", "go": go})
+    if chat and ghost.chat_window(chat).listed.chat.interface != OWN_ORIGIN:
+        raise InputError(
+            "This chat took place elsewhere, so it cannot go on here. Start a new one."
+        )
+    talk = ghost.conversation(PREFIX)
+    # A new chat is named after its first message, so that sending it again makes no second one.
+    talk.chat, talk.private = chat or f"{PREFIX}-{digest(id).hex()}", private
+    taking = partial(talk.send, text)
+    if form.get("again"):
+        last = ghost.messages(chat)[-1:]
+        if not last or (last[0].id, last[0].role) != (id, "user"):
+            raise InputError("That message is no longer the last of its chat.")
+        taking = partial(ghost.chat, chat, last[0].content, name=last[0].name)
+    wanted = Reply(id, talk.chat, hash((talk.chat, text, talk.private)))
+    started = _replies_of(visit).start(ghost, wanted, taking)
+    state = started.state(version=0)
+    if state["kind"] == "refused":
+        raise InputError(state["note"])
+    return _answer(visit, _with_place(state, started.began_in))
+
+
+def _with_place(state: dict[str, Any], chat: str) -> dict[str, Any]:
+    stays = state["kind"] == "notice" and state["chat"] == chat
+    return state | {"go": links.chat(state["chat"]) if state["stored"] and not stays else None}
+
+
+def _answer(visit: Visit, state: dict[str, Any]) -> Response:
+    return JSONResponse(state) if wants_json(visit.request) else visit.done("", state["go"])
+
+
+@routes.get("/chat/reply")
+def reply(visit: Visit) -> Response:
+    """A long poll. A tab that is opened later gets the text from its start."""
+    if not (found := _replies_of(visit).get(visit.query.get("id", ""))):
+        note = "Ghost was restarted meanwhile."
+        return JSONResponse({"kind": "error", "stored": False, "note": note, "go": None})
+    state = found.state(*(visit.number(name, 0) for name in ("version", "round", "have")))
+    return JSONResponse(_with_place(state, found.began_in))
+
+
+@routes.post("/chat/stop")
+def stop(visit: Visit) -> Response:
+    if found := _replies_of(visit).get(visit.form.get("id", "")):
+        found.cancel.set()
+    return visit.done("")
+
+
+@routes.post("/chat/news")
+def news(visit: Visit) -> Response:
+    return JSONResponse({"added": len(visit.ghost.chat_news(visit.form.get("chat", "")))})
+
+
+@routes.post("/chat/score")
+def score(visit: Visit) -> Response:
+    form = visit.form
+    if (number := parse_score(form.get("score", ""))) is None:
+        raise InputError(f"A score is a whole number from 0 to {HIGHEST}.")
+    vote = visit.ghost.score(form.get("chat", ""), number, message=form.get("message") or None)
+    return JSONResponse({"score": vote.score}) if wants_json(visit.request) else visit.done("")

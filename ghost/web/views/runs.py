@@ -1,0 +1,164 @@
+"""The list of runs, one run, and what a person decides about it."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from starlette.responses import PlainTextResponse, Response
+
+from ghost.base.errors import Conflict, InputError
+from ghost.base.text import count
+from ghost.runs.browse import PAGE_STEPS
+from ghost.web.visit import Routes, Visit
+
+if TYPE_CHECKING:
+    from ghost.runs.journal import Run, Step
+
+routes = Routes()
+_deciding = threading.Lock()  # so that the second of two clicks sees what the first did
+_TRIGGERS = {
+    "idle": "a quiet chat",
+    "cron": "the schedule",
+    "after": "another run's end",
+    "spawn": "another run",
+    "manual": "a request",
+    "chat": "a message",
+}
+
+
+@routes.get("/runs")
+def runs(visit: Visit) -> Response:
+    only = {name: visit.query.get(name, "").strip() for name in ("status", "agent", "chat")}
+    only["status"] = only["status"].lower()
+    before, after = visit.query.get("before"), visit.query.get("after")
+    page = visit.ghost.run_page(**only, before=before, after=after)
+    return visit.render("runs/list.html", page=page, only=only)
+
+
+@routes.get("/runs/{id}")
+def run(visit: Visit) -> Response:
+    detail = visit.ghost.run_detail(visit.path["id"], until=visit.number("until", 0) or None)
+    return visit.render(
+        "runs/one.html",
+        detail=detail,
+        run=detail.run,
+        seen=_stamp(detail.run),
+        cause=_TRIGGERS.get(detail.run.trigger, detail.run.trigger),
+        log_days=visit.ghost.config.limits.log_days,
+        page_steps=PAGE_STEPS,
+        sections=_sections,
+        as_text=_as_text,
+    )
+
+
+@routes.get("/runs/{id}/diff")
+def whole_diff(visit: Visit) -> Response:
+    return _plain(visit.ghost.show(visit.path["id"]).diff or "No file changed.")
+
+
+@routes.get("/runs/{id}/step")
+def whole_step(visit: Visit) -> Response:
+    number = visit.number("number", 1)
+    if not (step := visit.ghost.run_detail(visit.path["id"], until=number).steps.get(number)):
+        raise InputError(f"This run has no step {number}, or it is no longer kept.")
+    return _plain("\n\n".join(f"{label}:\n{text}" for label, text in _sections(step)))
+
+
+@routes.post("/runs/{id}/approve")
+def approve(visit: Visit) -> Response:
+    def act(run: Run) -> str:
+        (done,) = visit.ghost.approve(run.id, wait=False)
+        return f"Approved. {count(len(done.files), 'file')} changed." if done.files else "Approved."
+
+    return _decide(visit, act, lambda run: run.status == "done")
+
+
+@routes.post("/runs/{id}/reject")
+def reject(visit: Visit) -> Response:
+    def act(run: Run) -> str:
+        visit.ghost.reject(run.id)
+        return "Rejected. No file changed."
+
+    return _decide(visit, act, lambda run: run.status == "undone")
+
+
+@routes.post("/runs/{id}/undo")
+def undo(visit: Visit) -> Response:
+    def act(run: Run) -> str:
+        undone = visit.ghost.undo(run.id)
+        words = "Undone."
+        if undone.files:
+            words += f" {count(len(undone.files), 'file')} changed back."
+        if undone.cancelled:
+            words += f" Cancelled {count(len(undone.cancelled), 'run')} that it had started."
+        if undone.finished:
+            names = ", ".join(sorted({child.agent for child in undone.finished}))
+            words += f" What it started has finished, and stands until you undo that too: {names}."
+        return words
+
+    return _decide(visit, act, lambda run: run.status == "undone")
+
+
+@routes.post("/runs/{id}/retry")
+def retry(visit: Visit) -> Response:
+    def act(run: Run) -> str:
+        visit.ghost.retry(run.id, wait=False)
+        return "Started again."
+
+    return _decide(
+        visit,
+        act,
+        lambda run: run.status == "running" or (run.status, run.error) == ("queued", None),
+    )
+
+
+def _decide(visit: Visit, act: Callable[[Run], str], is_so: Callable[[Run], bool]) -> Response:
+    with _deciding:
+        run = visit.ghost.run_detail(visit.path["id"], until=1).run
+        if is_so(run):
+            return visit.done(f"That run is {run.status} already.")
+        # Nobody should approve a diff that they have not seen, nor pay twice for a double click.
+        if visit.form.get("seen", _stamp(run)) != _stamp(run):
+            raise Conflict(
+                f"This run has changed since the page showed it, and is {run.status} now. "
+                "Nothing was changed. Look at it again."
+            )
+        return visit.done(act(run))
+
+
+def _stamp(run: Run) -> str:
+    return f"{run.status} {run.started.timestamp() if run.started else ''}"
+
+
+def _sections(step: Step) -> Iterator[tuple[str, str]]:
+    """A step's texts, each with a label."""
+    data = step.data
+    if step.kind == "model":
+        if data.get("system"):
+            yield "System prompt", data["system"]
+        for turn in data.get("turns", ()):
+            if turn.get("content"):
+                yield f"Sent as {turn['role']}", turn["content"]
+        if text := data["reply"].get("text"):
+            yield "Reply", text
+        for call in data["reply"].get("tool_calls", ()):
+            yield f"Asks for {call['name']}", _as_text(call["arguments"])
+    elif step.kind == "tool":
+        yield "Arguments", _as_text(data["arguments"])
+        if "refusal" in data:
+            yield "Refused", data["refusal"]
+        else:
+            yield "Result", _as_text(data["result"])
+    else:
+        yield step.kind.capitalize(), _as_text(data.get("text", data))
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _plain(text: str) -> Response:
+    return PlainTextResponse(text.encode(errors="replace"))
