@@ -16,6 +16,7 @@ from ghost.search.meaning import Indexed
 
 if TYPE_CHECKING:
     from ghost.runs.forget.plan import Plan
+    from ghost.runs.library import Library
     from ghost.runs.night.effects import Rule
     from ghost.runs.why import Reason
     from ghost.search.graph import Graph
@@ -67,6 +68,12 @@ class Memory(Core):
     def graph(self) -> Graph:
         """The files and their links as they are now: a networkx.MultiDiGraph keyed by path."""
         return self._runtime.index.graph()
+
+    def library(self) -> Library:
+        """Paged lists, single files with receipts, backlinks and neighbourhoods. Reads only."""
+        from ghost.runs.library import Library
+
+        return Library(self._runtime)
 
     def cites(self, source: str) -> list[dict[str, str]]:
         """The links to a source, given by URL, path or title."""

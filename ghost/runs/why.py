@@ -206,15 +206,15 @@ def why(runtime: Runtime, what: str) -> list[Reason]:
     """The statements of a note or file, or else those that hold a phrase."""
     runtime.writer.recover()
     memory = Memory(runtime)
-    explain = _Explainer(runtime, memory)
+    explain = Explainer(runtime, memory)
     if path := memory.locate(what):
-        return [explain.standing(path, text) for text in _statements(path, memory.texts[path])]
+        return [explain.standing(path, text) for text in statements_of(path, memory.texts[path])]
     phrase = Phrase(what)
     found = explain.matching(phrase.matches)
     return found or explain.matching(phrase.resembles)
 
 
-def _statements(path: str, raw: str) -> list[str]:
+def statements_of(path: str, raw: str) -> list[str]:
     if path in IDENTITY_FILES:
         return list(dict.fromkeys(identity.entries(plain(raw))))
     if usual(path) == playbook.PATH:
@@ -227,7 +227,7 @@ def _statements(path: str, raw: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-class _Explainer:
+class Explainer:
     def __init__(self, runtime: Runtime, memory: Memory) -> None:
         self._db = runtime.db
         self._memory = memory
@@ -300,7 +300,7 @@ class _Explainer:
             facts = memory.facts.get(path, [])
             # People also remember the words that they said, rather than those that were saved.
             quoted = {f.text for f in facts if any(test(r.quote) for r in f.receipts if r.quote)}
-            texts = _statements(path, memory.texts.get(path, ""))
+            texts = statements_of(path, memory.texts.get(path, ""))
             standing += [self.standing(path, t) for t in texts if test(t) or t in quoted]
             if usual(path).startswith("diary/"):
                 continue

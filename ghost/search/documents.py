@@ -93,13 +93,19 @@ def read_message(name: str | None, content: str) -> list[Passage]:
     ]
 
 
-def read_note(path: str, text: str) -> Document:
+def read_parts(path: str, text: str) -> tuple[dict[str, Any], str, str | None]:
+    """Front matter, body, and what is wrong with the front matter."""
     front, body = split_front_matter(_clean(text))
     fields, problem = _fields(front) if front else ({}, None)
     if path in IDENTITY_FILES:  # their comments are the template's hints, not memories
         body = re.sub(r"(?s)<!--.{0,2000}?-->", "", body)
     if is_review(path):  # a chat must never learn how its own replies were marked
         body = without_self_score(body)
+    return fields, body, problem
+
+
+def read_note(path: str, text: str) -> Document:
+    fields, body, problem = read_parts(path, text)
     lowered = {key.lower(): value for key, value in fields.items()}
     stem = mask(path.rpartition("/")[2][:-3])
     title = mask(one_line(" ".join(texts(lowered.get("title"))))) or stem

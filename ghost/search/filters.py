@@ -64,7 +64,7 @@ class Filter:
         if len(self.kinds) < len(KINDS):
             parts.append(f"sources.kind IN ({', '.join('?' * len(self.kinds))})")
             values += self.kinds
-        for key, value in self._wanted():
+        for key, value in self.facets():
             parts.append(_FACET.format(key, "value = ?"))
             values.append(value)
         if self.since or self.until:
@@ -83,9 +83,9 @@ class Filter:
         found = facets(path, read_note(path, text))
         first, last = self._days()
         days = [day for key, day in found if key == "day"] or [f"{datetime.now(UTC):%F}"]
-        return found >= set(self._wanted()) and any(first <= day <= last for day in days)
+        return found >= set(self.facets()) and any(first <= day <= last for day in days)
 
-    def _wanted(self) -> list[tuple[str, str]]:
+    def facets(self) -> list[tuple[str, str]]:
         archetype = [("archetype", self.archetype)] if self.archetype else []
         return [*(("tag", tag) for tag in self.tags), *archetype]
 

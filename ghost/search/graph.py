@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import networkx as nx
 
 from ghost.base.workspace import Workspace
 from ghost.search import files
-from ghost.search.resolve import Resolver, is_attachment
+from ghost.search.resolve import Vaults, is_attachment
 from ghost.search.store import Store
 
 if TYPE_CHECKING:
@@ -52,31 +52,18 @@ def load(store: Store, folders: Sequence[Path] = ()) -> Graph:
             "SELECT id, path, attributes FROM sources JOIN nodes ON source = id ORDER BY path"
         )
         links = store.db.rows("SELECT source, target, relation, property, written FROM links")
-    places = {source: (path, path.rpartition("/")[0]) for source, path, _ in rows}
+    paths = {source: path for source, path, _ in rows}
     attributes = json.loads(f"[{','.join(row[2] for row in rows)}]")
     nodes = {row[1]: node for row, node in zip(rows, attributes, strict=True)}
-    # Each folder is a vault of its own, in which links are resolved first. "" is the workspace.
-    vaults: dict[str, dict[str, Any]] = {"": {}} | {f"{top}/": {} for top in folders}
-    for path, node in nodes.items():
-        top = next(filter(path.startswith, reversed(vaults)))
-        vaults[top][path[len(top) :]] = node
-        if top:
-            node["folder"] = top[:-1]
-    resolvers = [(top, Resolver(held)) for top, held in vaults.items()]
+    for path, node in nodes.items() if folders else ():
+        if top := next((top for top in folders if path.startswith(f"{top}/")), None):
+            node["folder"] = str(top)
+    vaults = Vaults(nodes, folders)
 
     edges, unresolved = set(), set()
     for source, target, relation, key, written in links:
-        path, folder = places[source]
-        for top, resolver in resolvers:
-            if path[0] != "/":
-                found, meant = resolver.link(target, relation, written, "" if top else folder)
-            elif top and path.startswith(top):
-                found, meant = resolver.link(target, relation, written, folder[len(top) :])
-            else:
-                found = None
-            if found:
-                found, relation = top + found, meant
-                break
+        path = paths[source]
+        found, relation = vaults.link(path, target, relation, written)
         if found:
             edges.add((path, found, relation or key or "link"))
         elif not is_attachment(target):

@@ -16,7 +16,8 @@ from ghost.base.embedding import Embedder
 from ghost.base.errors import InputError, StorageError
 from ghost.base.secrets import mask
 from ghost.base.workspace import Workspace
-from ghost.search import files
+from ghost.search import files, typeahead
+from ghost.search.atlas import chart
 from ghost.search.documents import KINDS, TITLE_CHARS, Document, Passage, kind_of, read_note
 from ghost.search.filters import Filter
 from ghost.search.history import History, HistoryError, digest
@@ -130,7 +131,7 @@ class Index:
         self, *, seconds: float = math.inf, pace: str = "bulk", stop: Callable[[], bool] = bool
     ) -> Indexed:
         """Catch up, and embed what waits. A failure of the model is in the result."""
-        self.refresh()
+        self._use(lambda store: self._catch_up(store, list(KINDS)))
         if self.meaning:
             return self.meaning.fill(seconds=seconds, pace=pace, stop=stop)
         return Indexed(self._use(lambda store: store.db.value("SELECT count(*) FROM passages")), 0)
@@ -176,6 +177,25 @@ class Index:
             return load(store, self._places.workspace.folders)
 
         return self._use(read)
+
+    def charted(self, action: Callable[[Store], T]) -> T:
+        """Lend the store for reading, with its atlas up to date."""
+
+        def read(store: Store) -> T:
+            self._scan(store)
+            chart(store, self._places.workspace)
+            return action(store)
+
+        return self._use(read)
+
+    def matching(self, typed: str, kinds: Sequence[str], limit: int) -> list[Hit]:
+        """Hits for words that are still being typed. No model and no array is loaded."""
+
+        def find(store: Store) -> list[Hit]:
+            self._catch_up(store, list(kinds))
+            return self._hits(store, typeahead.ranked(store, typed, kinds, limit), limit, {}, {})[0]
+
+        return [hit if hit.path else self._places.add(hit, {}) for hit in self._use(find)]
 
     def touch(self, paths: Iterable[str]) -> None:
         """Index these written or deleted files now. A failure only warns: they are safe on disk."""
@@ -224,6 +244,7 @@ class Index:
         def scrub(store: Store) -> None:
             self._scan(store, now=True)
             self._history.update(store, reconcile=True)
+            chart(store, self._places.workspace)
             store.scrub()
             self._drop_ranker()
 

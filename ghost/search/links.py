@@ -55,17 +55,18 @@ def _attributes(path: str, note: Document) -> dict[str, Any]:
 def _links(note: Document) -> Iterator[tuple[str | None, Link]]:
     for key, value in note.fields.items():
         if key.lower() != "evidence":
-            yield from ((key, link) for text in _property(value) for link in wiki_links(text))
+            yield from ((key, link) for text in property_texts(value) for link in wiki_links(text))
     yield from ((None, link) for link in wiki_links(note.body))
 
 
-def _property(value: Any) -> Iterator[str]:
+def property_texts(value: Any) -> Iterator[str]:
+    """Each piece of text in a front matter value that could hold a link."""
     match value:
         case [[str() | int() | float() as name]]:  # how YAML reads [[Name]] with no quotes
             yield from texts(f"[[{name}]]")
         case list() | dict():
             for item in value.values() if isinstance(value, dict) else value:
-                yield from _property(item)
+                yield from property_texts(item)
         case str():
             yield from texts(value)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ghost.memory.markdown import without_md
@@ -25,6 +26,55 @@ _SPACED_HEADING = re.compile(r"(.*?\S\S ?)# ")  # `Kiln# Use`, but not `C# basic
 
 def is_attachment(target: str) -> bool:
     return bool(_ATTACHMENT.search(target))
+
+
+def handles_of(path: str, node: Mapping[str, Any]) -> set[str]:
+    """A link can lead to this file only if `handles_asked` gives one of these."""
+    return {_handle(name) for name in (path[:-3], node["title"], *node["aliases"])}
+
+
+def handles_asked(path: str, target: str, written: str) -> set[str]:
+    """Of every name that a Resolver may try for a link in the file at `path`."""
+    names = {target, without_md(file_name(target))}
+    if target.startswith(_ANCHORED):
+        names.add(posixpath.normpath(posixpath.join("/", path.rpartition("/")[0], target)))
+    for text in (written, written.partition(">")[2]) if written else ():
+        bare = text.partition("|")[0]
+        names |= {text, bare, _LAST_HEADING.sub("", bare)}
+    found = {_handle(name) for name in names if name}
+    before = _SPACED_HEADING.match(target)
+    return found | handles_asked(path, before[1].strip(), "") if before else found
+
+
+def _handle(name: str) -> str:
+    return name_key(name).rpartition("/")[2].strip()
+
+
+class Vaults:
+    """The workspace, and each read-only folder as a vault in which its own links resolve."""
+
+    def __init__(self, nodes: Mapping[str, Mapping[str, Any]], folders: Sequence[Path]) -> None:
+        vaults: dict[str, dict[str, Any]] = {"": {}} | {f"{top}/": {} for top in folders}
+        for path, node in nodes.items():
+            top = next(filter(path.startswith, reversed(vaults)))
+            vaults[top][path[len(top) :]] = node
+        self._resolvers = [(top, Resolver(held)) for top, held in vaults.items()]
+
+    def link(
+        self, path: str, target: str, relation: str | None, written: str
+    ) -> tuple[str | None, str | None]:
+        """The file that a link in the file at `path` leads to, and its relation."""
+        folder = path.rpartition("/")[0]
+        for top, resolver in self._resolvers:
+            if not path.startswith("/"):
+                found, meant = resolver.link(target, relation, written, "" if top else folder)
+            elif top and path.startswith(top):
+                found, meant = resolver.link(target, relation, written, folder[len(top) :])
+            else:
+                continue
+            if found:
+                return top + found, meant
+        return None, relation
 
 
 class Resolver:

@@ -16,7 +16,7 @@ from ghost.search.documents import Passage, meaning_key
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"5, Unicode {unicodedata.unidata_version}"
+FORMAT = f"6, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
 
 _SCHEMA = f"""
@@ -74,6 +74,43 @@ CREATE TABLE links (
     written TEXT NOT NULL,             -- empty unless it says more than the target
     PRIMARY KEY (source, position)
 ) WITHOUT ROWID;
+
+-- The atlas (see atlas.py): what lists show of each file, and where its links lead.
+CREATE TABLE cards (
+    id INTEGER PRIMARY KEY,            -- stays as long as the path does
+    path TEXT NOT NULL UNIQUE,
+    source INTEGER NOT NULL,
+    shelf TEXT NOT NULL,
+    name TEXT NOT NULL,                -- its title, for sorting
+    saved REAL NOT NULL,
+    day TEXT,                          -- the latest that it states
+    url TEXT,
+    names TEXT NOT NULL                -- JSON: what a Resolver reads of it
+);
+CREATE INDEX cards_by_time ON cards (shelf, saved, source);
+CREATE INDEX cards_by_name ON cards (shelf, name);
+CREATE TABLE handles (
+    asked INTEGER NOT NULL,            -- 1 if a link in the file spells it, 0 if the file has it
+    handle TEXT NOT NULL,
+    card INTEGER NOT NULL REFERENCES cards ON DELETE CASCADE,
+    PRIMARY KEY (asked, handle, card)
+) WITHOUT ROWID;
+CREATE INDEX handles_by_card ON handles (card);
+CREATE TABLE edges (
+    start INTEGER NOT NULL REFERENCES cards ON DELETE CASCADE,
+    end INTEGER NOT NULL REFERENCES cards ON DELETE CASCADE,
+    type TEXT NOT NULL,
+    PRIMARY KEY (start, end, type)
+) WITHOUT ROWID;
+CREATE INDEX edges_by_end ON edges (end);
+-- The files that the atlas has yet to take in.
+CREATE TABLE uncharted (path TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TRIGGER file_added AFTER INSERT ON sources WHEN NEW.path IS NOT NULL BEGIN
+    INSERT OR IGNORE INTO uncharted VALUES (NEW.path);
+END;
+CREATE TRIGGER file_removed AFTER DELETE ON sources WHEN OLD.path IS NOT NULL BEGIN
+    INSERT OR IGNORE INTO uncharted VALUES (OLD.path);
+END;
 
 -- An id is never used twice, so whatever is keyed by it cannot come to describe other text.
 CREATE TABLE passages (

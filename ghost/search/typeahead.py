@@ -1,0 +1,148 @@
+"""Finding words while the last is still being typed, with FTS5 alone and in bounded time."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from ghost.search.store import Store
+from ghost.search.words import STOP_WORDS, name_key, query_words, searchable
+
+MAX_WORDS = 12
+CANDIDATES = 200  # the newest matches of titles, of files and of chats, which are then ranked
+MAX_ENDING = 8  # the most letters that the stemmer takes off a word
+_SUSPECTS = 1500  # how many passages with a shorter stem are read for the letters typed
+_TITLE, _FILE, _EXACT_NAME = 8.0, 2.0, 100.0
+
+
+def typed_words(typed: str) -> tuple[list[str], str]:
+    """The finished words, and the start of the last. That is empty after a space or a sign."""
+    in_word = typed and unicodedata.category(typed[-1])[0] in "LNM"
+    ending = query_words(typed.split()[-1])[-1:] if in_word else []
+    partial = ending[0] if ending and searchable(typed).rstrip().endswith(ending[0]) else ""
+    words = [word for word in query_words(typed) if word != partial]
+    if partial:  # it is what tells, though it spells a stop word so far
+        words = [word for word in words if word not in STOP_WORDS]
+    return words[:MAX_WORDS], partial
+
+
+def ranked(
+    store: Store, typed: str, kinds: Sequence[str], limit: int
+) -> Iterator[tuple[int, float]]:
+    """Each source's best passage: those with all the words, or failing that with any."""
+    words, partial = typed_words(typed)
+    whole = [f'"{word}"' for word in words]
+    if len(partial) == 1 and partial.isascii():
+        # One letter starts too many words to read them all.
+        if not words:
+            yield from _by_initial(store, partial, kinds, limit)
+            return
+        partial = ""
+    terms = [*whole, f'"{partial}"*'] if partial else whole
+    if not terms:
+        return
+    found = _search(store, " AND ".join(terms), kinds, limit, partial)
+    if partial and (stems := _shorter_stems(partial)):
+        found += _cut_short(store, " AND ".join([*whole, f"({stems})"]), kinds, partial)
+    if not found and len(terms) > 1:
+        found = _search(store, " OR ".join(terms), kinds, limit, "")
+    named = store.db.column("SELECT source FROM names WHERE name = ?", name_key(typed))
+    found += [(*row, _EXACT_NAME) for row in _openings(store, named, kinds)]
+    seen = set()
+    for passage, source, score in sorted(found, key=lambda row: (-row[2], -row[0])):
+        if source not in seen:
+            seen.add(source)
+            yield passage, score
+
+
+_JOINED = "CROSS JOIN passages ON passages.id = {} CROSS JOIN sources ON sources.id = source"
+Found = list[tuple[int, int, float]]  # passage, source, score
+
+
+def _of(kinds: Sequence[str]) -> str:
+    return f"kind IN ({', '.join('?' * len(kinds))})"
+
+
+def _search(store: Store, match: str, kinds: Sequence[str], limit: int, partial: str) -> Found:
+    files = [kind for kind in kinds if kind != "chats"]
+    found: Found = []
+    for query, among, bonus in (
+        (f"title: ({match})", files, _TITLE + _FILE),
+        (match, files, _FILE),
+        (match, ["chats"] * ("chats" in kinds), 0.0),
+    ):
+        if among and len({source for _, source, _ in found}) < (limit if bonus else CANDIDATES * 3):
+            rows = store.db.rows(
+                "SELECT passages.id, source, bm25(words, 4.0, 1.0), words.title || ' ' || body"
+                f" FROM words {_JOINED.format('words.rowid')} WHERE words MATCH ? AND {_of(among)}"
+                " ORDER BY words.rowid DESC LIMIT ?",
+                *(query, *among, max(CANDIDATES, limit)),
+            )
+            # The prefix is stemmed too, so "used" also finds "user". Those come last.
+            found += [
+                (p, s, bonus - rank - 20 * (partial not in text)) for p, s, rank, text in rows
+            ]
+    return found
+
+
+def _shorter_stems(partial: str) -> str:
+    """The index holds "glaze" for "glazing", so "glazi" is the start of none of its terms."""
+    if not (partial.isascii() and partial.isalpha()):
+        return ""
+    starts = [partial[:size] for size in range(max(len(partial) - MAX_ENDING, 2), len(partial))]
+    stems = {start + end for start in starts for end in ("", "e", "i", "le")} - STOP_WORDS
+    # The stemmer would read "analy" as "anali". It drops a final e, and then changes no more.
+    return " OR ".join([f'"{partial}e"*', *(f'"{stem}"' for stem in sorted(stems))])
+
+
+def _cut_short(store: Store, match: str, kinds: Sequence[str], partial: str) -> Found:
+    rows = store.db.rows(
+        "SELECT passages.id, source, heading, kind FROM"
+        " (SELECT rowid AS n, title AS heading, body FROM words WHERE words MATCH ?"
+        f" ORDER BY rowid DESC LIMIT ?) {_JOINED.format('n')}"
+        f" WHERE instr(heading || ' ' || body, ?) AND {_of(kinds)}",
+        *(match, _SUSPECTS, partial, *kinds),
+    )
+    return [
+        (passage, source, _TITLE * (partial in title) + _FILE * (kind != "chats"))
+        for passage, source, title, kind in rows
+    ]
+
+
+def _by_initial(
+    store: Store, letter: str, kinds: Sequence[str], limit: int
+) -> list[tuple[int, float]]:
+    sql = "SELECT source FROM names WHERE name >= ? AND name < ? GROUP BY name, source LIMIT ?"
+    sources = store.db.column(sql, letter, chr(ord(letter) + 1), limit)
+    return [(passage, 0.0) for passage, _ in _openings(store, sources, kinds)]
+
+
+def _openings(store: Store, sources: list[int], kinds: Sequence[str]) -> list[tuple[int, int]]:
+    """Only notes have names."""
+    sql = "SELECT id FROM passages WHERE source = ? AND position = 0"
+    return [(store.db.value(sql, n), n) for n in dict.fromkeys(sources) if "notes" in kinds]
+
+
+def marks(text: str, typed: str) -> list[tuple[int, int]]:
+    """Where the words of a query stand in `text`, in any of their forms."""
+    from ghost.memory.words import content_words
+
+    words, partial = typed_words(typed)
+    wanted = {*words, partial} - {""}
+    stems = {stem for word in wanted for stem in content_words(word)}
+    unspaced = [word for word in wanted if searchable(word) != word]
+    found = [m.span() for word in unspaced for m in re.finditer(re.escape(word), text)]
+    for match in re.finditer(r"[^\W_](?:[^\W_]|[\u0300-\u036f\u0900-\u0dff])*(?:\+\+|#)?", text):
+        word = searchable(match[0]).strip()
+        begun = partial and partial not in unspaced and word.startswith(partial)
+        alike = any(word[:2] == stem[:2] for stem in stems) and stems & set(content_words(word))
+        if begun or alike or word in wanted:
+            found.append(match.span())
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if joined and start <= joined[-1][1]:
+            start, last = joined.pop()
+            end = max(end, last)
+        joined.append((start, end))
+    return joined
