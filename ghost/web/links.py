@@ -25,3 +25,8 @@ def chat(id: str, message: str | None = None, **query: object) -> str:
 
 def run(id: str, action: str = "") -> str:
     return f"/runs/{quote(id, safe='')}" + (action and f"/{action}")
+
+
+def source(url: str, quote: str = "", fetched: str | None = None) -> str:
+    """The stored copy of a page, scrolled to the quote."""
+    return address("/memory/source", url=url, quote=quote, fetched=fetched)

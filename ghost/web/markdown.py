@@ -85,7 +85,7 @@ def wiki_label(inside: str) -> str:
     name, _, alias = link.written.partition("|")
     if link.relation:
         name = name.partition(">")[2]
-    return alias.strip() or re.sub(r"(?<=.)#(?=[^\s#])", " › ", name.strip())
+    return alias.strip() or re.sub(r"(?<=\S)#(?=[^\s#])", " › ", name.strip())
 
 
 def _inert(children: Sequence[Token]) -> list[Token]:

@@ -1,0 +1,228 @@
+"""A file's Markdown with what only a file has: resolved links, anchors and receipt marks."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from markupsafe import Markup, escape
+
+from ghost.memory.markdown import WIKI_LINK, Link, read_file_link, read_wiki_link
+from ghost.memory.words import tokens as words_of
+from ghost.search.links import property_texts
+from ghost.search.resolve import is_attachment
+from ghost.web import links, markdown
+from ghost.web.marking import plain
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+Resolve = Callable[[Sequence[Link]], list[tuple[str | None, str | None]]]
+
+PART_CHARS = 40_000  # a longer file is shown in parts
+MAX_PROPERTIES, MAX_VALUES, MAX_VALUE_CHARS = 60, 40, 1000
+
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+_HEADING = re.compile(r"#(?=[^\s#])([^#]*)$")
+_CALLOUT = re.compile(r"\[!(\w+)\][+-]? *")
+_BLOCK_ID = re.compile(r"(?:^| )\^([A-Za-z0-9-]+)$")
+# Tags with no attributes, which stored pages and Obsidian use for what Markdown lacks.
+_EXTRA = re.compile(
+    r"(</?(?:sup|sub|u|kbd|small)>|<br ?/?>)|==(\S[^=]{0,500}(?<! ))=="
+    r"|(<!--.{0,500}?-->|%%.{0,500}?%%)"
+)
+
+
+def parts(body: str) -> list[str]:
+    """Cut at blank lines outside code, or where there is none for long, at any line's end."""
+    if len(body) <= PART_CHARS:
+        return [body]
+    found: list[list[str]] = [[]]
+    size, fence = 0, ""
+    for line in re.findall(rf"[^\n]{{1,{PART_CHARS}}}\n?|\n", body):
+        if size > PART_CHARS and ((not fence and not line.strip()) or size > 2 * PART_CHARS):
+            found.append([f"{fence}\n"] if fence else [])
+            size = 0
+        if (mark := _FENCE.match(line)) and mark[1].startswith(fence):
+            fence = "" if fence else mark[1]
+        found[-1].append(line)
+        size += len(line)
+    return ["".join(lines) for lines in found]
+
+
+def anchor(heading: str) -> str:
+    """The same for `[[Kiln#Safe use]]`, `(Kiln.md#safe-use)` and the heading itself."""
+    return f"{'b' if heading.startswith('^') else 'h'}-{'-'.join(words_of(heading))}"
+
+
+def body_html(
+    text: str, title: str, resolve: Resolve | None, marked: Sequence[str] = ()
+) -> str | None:
+    """Not yet sanitised. Each of `marked` is followed by a link to its numbered receipt.
+
+    With no `resolve`, a stranger wrote the text, and it gets no link into the workspace.
+    """
+    found = markdown.parse(text)
+    if found is None:
+        return None
+    if len(found) > 2 and found[0].tag == "h1" and found[1].content.casefold() == title.casefold():
+        found = found[3:]
+    _add_receipt_marks(found, text, marked)
+    _add_anchors(found)
+    _resolve(found, resolve)
+    for number, token in enumerate(found):
+        if token.children:
+            is_quote = number > 1 and found[number - 2].type == "blockquote_open"
+            if is_quote and _add_callout(token.children):
+                found[number - 2].attrs["class"] = "callout"
+            token.children = [new for child in token.children for new in _extras(child)]
+    return markdown.to_html(found)
+
+
+def properties(fields: dict[str, Any], resolve: Resolve | None) -> dict[str, list[Markup]]:
+    """Each value as it was typed, but for its links."""
+    from markdown_it.token import Token
+
+    shown: dict[str, list[Token]] = {}
+    for key, value in list(fields.items())[:MAX_PROPERTIES]:
+        texts = list(_values(value))
+        if len(texts) > MAX_VALUES:
+            texts[MAX_VALUES:] = [f"and {len(texts) - MAX_VALUES:,} more"]
+        for text in texts:
+            cut = text[:MAX_VALUE_CHARS] + "…" * (len(text) > MAX_VALUE_CHARS)
+            pieces = enumerate(WIKI_LINK.split(cut))
+            children = [
+                Token("wiki_link" if n % 2 else "text", "", 0, content=p) for n, p in pieces
+            ]
+            shown.setdefault(key, []).append(Token("inline", "", 0, children=children))
+    _resolve([token for values in shown.values() for token in values], resolve, short=True)
+    return {
+        key: [markdown.clean(markdown.to_html([token])) for token in values]
+        for key, values in shown.items()
+    }
+
+
+def _values(value: Any) -> Iterator[str]:
+    match value:
+        case [[_]] | str():
+            yield from property_texts(value)
+        case list():
+            for item in value:
+                yield from _values(item)
+        case dict():
+            for key, item in value.items():
+                yield f"{key}: {', '.join(_values(item))}".removesuffix(": ")
+        case bool():
+            yield "yes" if value else "no"
+        case int() | float():
+            yield str(value)
+
+
+def _resolve(found: Sequence[Token], resolve: Resolve | None, *, short: bool = False) -> None:
+    wanted: list[tuple[Token, Link, str]] = []
+    for token in (child for block in found for child in block.children or ()):
+        if token.type == "wiki_link" and not resolve:
+            token.type, token.content = "text", f"[[{token.content}]]"
+            continue
+        if token.type == "wiki_link":
+            link = read_wiki_link(token.content)
+            match = _HEADING.search(link.written.partition("|")[0])
+            heading = match[1] if match else ""
+            if short and "|" not in link.written:
+                token.meta["label"] = markdown.wiki_label(token.content).rpartition("/")[2]
+        elif token.type in ("link_open", "image"):
+            address = str(token.attrs.get("href") or token.attrs.get("src") or "")
+            link, heading = read_file_link(address), unquote(address.partition("#")[2])
+            if not link.target and not address.startswith("#"):
+                continue
+        else:
+            continue
+        if link.target:
+            wanted.append((token, link, heading))
+        else:
+            token.meta["to"] = f"#{anchor(heading)}"
+    places = resolve([link for _, link, _ in wanted]) if resolve and wanted else ()
+    for (token, link, heading), (path, relation) in zip(wanted, places, strict=False):
+        token.meta["relation"] = relation
+        if link.relation and not relation:  # the whole of `A > B` is a title
+            token.meta["label"] = link.written.rpartition("|")[2]
+        if path:
+            token.meta["to"] = links.file(path) + (heading and f"#{anchor(heading)}")
+        else:
+            token.meta["missing"] = not is_attachment(link.target)
+
+
+def _add_anchors(found: Sequence[Token]) -> None:
+    seen: Counter[str] = Counter()
+    for before, token in pairwise(found):
+        if before.type == "heading_open":
+            name = anchor(plain(token.content).lstrip("^"))
+            before.attrs["id"] = f"{name}-{seen[name]}" if seen[name] else name
+            seen[name] += 1
+        last = token.children[-1] if token.children else None
+        if (
+            last
+            and last.type == "text"
+            and token.children
+            and (m := _BLOCK_ID.search(last.content))
+        ):
+            last.content = last.content[: m.start()]
+            token.children.insert(0, markdown.markup(f'<span id="{anchor("^" + m[1])}"></span>'))
+
+
+def _add_callout(children: list[Token]) -> bool:
+    match = _CALLOUT.match(children[0].content) if children[0].type == "text" else None
+    if match:
+        title = children[0].content[match.end() :] or match[1].capitalize()
+        children[0] = markdown.markup(f"<strong>{escape(title)}</strong>")
+    return bool(match)
+
+
+def _extras(token: Token) -> Iterator[Token]:
+    done = 0
+    for match in _EXTRA.finditer(token.content) if token.type == "text" else ():
+        yield token.copy(content=token.content[done : match.start()])
+        # A comment is dimmed and not hidden, since a model reads it.
+        inside = f'<span class="{"lit" if match[2] else "muted"}">{escape(match[2] or match[3])}'
+        yield markdown.markup(match[1] or f"{inside}</span>")
+        done = match.end()
+    yield token.copy(content=token.content[done:]) if done else token
+
+
+def _add_receipt_marks(found: Sequence[Token], text: str, marked: Sequence[str]) -> None:
+    by_line = {n: t for t in found if t.children and t.map for n in range(*t.map)} if marked else {}
+    start = 0
+    for number, statement in enumerate(marked, 1):
+        at = text.find(statement, start)
+        block = by_line.get(text.count("\n", 0, at)) if at >= 0 else None
+        start = max(start, at)
+        if not block or not block.children:
+            continue
+        mark = markdown.markup(
+            f'<sup><a class="receipt-mark" id="said-{number}" href="#receipt-{number}"'
+            f' aria-label="Receipt {number}">{number}</a></sup>'
+        )
+        if block.content.endswith(statement) or not _insert_after(block.children, statement, mark):
+            block.children.append(mark)
+
+
+def _insert_after(children: list[Token], statement: str, mark: Token) -> bool:
+    """Behind a sentence in the middle of a paragraph, if its last words can be found."""
+    ending = re.split(r"[\]*_`)~]", statement)[-1]
+    marks = [n for n, child in enumerate(children) if child.type == "html_inline"]
+    for number in range(marks[-1] if marks else 0, len(children)) if ending else ():
+        child = children[number]
+        whole = len(ending) == len(statement)
+        at = child.content.find(ending) if child.type == "text" and not child.level else -1
+        if at == 0 or (whole and at > 0):
+            cut = at + len(ending)
+            halves = [
+                child.copy(content=part) for part in (child.content[:cut], child.content[cut:])
+            ]
+            children[number : number + 1] = [halves[0], mark, halves[1]]
+            return True
+    return False

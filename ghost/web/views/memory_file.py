@@ -1,0 +1,116 @@
+"""One file with its links, backlinks and receipts, and the addresses that lead to one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup, escape
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from ghost.web import document, links, markdown, marking
+from ghost.web.views.memory import HELPERS, MAX_PAGE
+from ghost.web.visit import Routes, Visit
+
+if TYPE_CHECKING:
+    from ghost.runs.why import Reason, Saving
+
+BACKLINKS = 25
+_OWN_KEYS = ("title", "tags", "tag", "archetype")  # the heading shows these
+
+routes = Routes()
+
+
+@dataclass
+class Claim:
+    """Statements in a row that rest on the same receipts."""
+
+    origin: str
+    savings: list[Saving]
+    statements: list[str] = field(default_factory=list)
+
+
+@routes.get("/memory/file/{path:path}")
+def file(visit: Visit) -> Response:
+    library, path = visit.ghost.library(), visit.path["path"]
+    found = library.file(path)
+    if found is None:
+        raise HTTPException(404, "Memory has no file at this path. It may have been moved.")
+    card, quote, typed = found.card, visit.query.get("quote", ""), visit.query.get("find", "")[:200]
+    parts = document.parts(found.body)
+    part = visit.number("part", 0, low=1, high=len(parts)) or _part_with(parts, quote, typed)
+    text = parts[part - 1]
+    reasons = library.reasons(found, text)
+    claims = _claims(reasons)
+    resolve = None if card.fetched else partial(library.resolve, path)
+    laid_out = document.body_html(text, card.title, resolve, [c.statements[-1] for c in claims])
+    html = str(markdown.as_typed(text)) if laid_out is None else laid_out
+    quoted = marking.with_quote(html, quote) if quote else None
+    html = quoted or (marking.with_matches(html, typed) if typed else html)
+    page = visit.number("backlinks", 1, low=1, high=MAX_PAGE)
+    fields = {key: value for key, value in found.fields.items() if key.lower() not in _OWN_KEYS}
+    return visit.render(
+        "memory/file.html",
+        **HELPERS,
+        card=card,
+        problem=found.problem,
+        is_tangled=laid_out is None,
+        html=markdown.clean(html) if html.strip() else Markup(),
+        properties=document.properties(fields, resolve),
+        lost_quote=quote if quote and not quoted else None,
+        part=part,
+        parts_count=len(parts),
+        claims=claims,
+        unbacked=sum(not reason.savings for reason in reasons),
+        backlinks=library.backlinks(path, offset=(page - 1) * BACKLINKS, limit=BACKLINKS),
+        page=page,
+        per_page=BACKLINKS,
+        days=library.days_beside(card.day) if card.shelf == "diary" and card.day else (None, None),
+    )
+
+
+def _part_with(parts: list[str], quote: str, typed: str) -> int:
+    """The number of the first part that holds the quote, or the first word searched for."""
+    if len(parts) == 1:
+        return 1
+    wanted = (quote.strip() or next(iter(typed.split()), "")).casefold()
+    for number, text in enumerate(parts, 1):
+        if wanted in text.casefold():
+            return number
+    for number, text in enumerate(parts, 1) if quote else ():
+        if marking.locate(escape(marking.plain(text)), quote):
+            return number
+    return 1
+
+
+def _claims(reasons: list[Reason]) -> list[Claim]:
+    claims: list[Claim] = []
+    last = None
+    for reason in reasons:
+        if reason.savings:
+            if reason.savings != last:
+                claims.append(Claim(reason.origin, reason.savings))
+            claims[-1].statements.append(reason.text)
+        last = reason.savings
+    return claims
+
+
+@routes.get("/memory/find")
+def find(visit: Visit) -> Response:
+    """Where a wiki link in a chat leads: to its note, or else to a search for it."""
+    name = visit.query.get("name", "")
+    path = visit.ghost.library().find(name)
+    otherwise = links.address("/memory", q=markdown.wiki_label(name.partition("|")[0]))
+    return RedirectResponse(links.file(path) if path else otherwise, 303)
+
+
+@routes.get("/memory/source")
+def source(visit: Visit) -> Response:
+    url, quote = visit.query.get("url", ""), visit.query.get("quote", "")
+    card = visit.ghost.library().stored_page(url, visit.query.get("fetched"))
+    if card:
+        return RedirectResponse(f"{links.file(card.path, quote=quote)}#{marking.ANCHOR}", 303)
+    outward = markdown.is_outward(url)
+    return visit.render("memory/source.html", url=url, quote=quote, is_outward=outward)

@@ -1,0 +1,80 @@
+from harness import call
+from playwright.sync_api import expect
+
+HOSTILE = """---
+title: "<img src=x onerror=document.body.remove()>"
+cover: "</dd><script>document.body.remove()</script> [[<b>x|<i>]]"
+tags: ['"><b>']
+---
+<script>document.body.remove()</script><iframe src="https://example.org"></iframe>
+<form action="/runs"><button>Win</button></form><sup onclick="x">a</sup>
+
+![pixel](https://example.org/p.png) [run](javascript:document.body.remove()) [in](/settings)
+
+| a |
+|:-:|
+| [[Other]] |
+"""
+
+
+def test_search_as_you_type(world, page):
+    world.write("notes/Glaze.md", "Thin it.")
+    world.write("notes/Glass.md", "Brittle, unlike a glaze.")
+    late = []
+    page.route(lambda url: url.endswith("results?q=br"), lambda route: late.append(route))
+    page.goto("/memory")
+    box = page.get_by_role("searchbox")
+    with page.expect_request(lambda request: request.url.endswith("q=br")):
+        box.fill("br")
+    box.fill("glaz")
+    expect(page.locator(".hit .name")).to_have_text(["Glaze", "Glass"])
+    late[0].fulfill(body="Late.")
+    assert page.url.endswith("/memory?q=glaz")
+
+    box.press("ArrowDown")
+    expect(page.locator(".hit").first).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator("mark#found")).to_have_text("glaze")
+    page.go_back()
+    expect(page.locator(".hit")).to_have_count(2)
+    page.locator("label", has_text="Chats").click()
+    expect(page.locator("#results")).to_contain_text("Nothing found")
+
+
+def test_a_receipt_opens_the_exact_message(world, page):
+    for n in range(60):
+        world.say("We fire at cone 6." if n == 25 else f"Small talk {n}.", id=f"m{n}")
+    fields = {"title": "Kiln", "body": "It fires at cone 6.", "archetype": "topic"}
+    made = call("note_write", action="create", evidence=["We fire at cone 6."], **fields)
+    world.reflect("Thanks.", made, chat="kiln")
+    page.goto("/memory/file/notes/Kiln.md")
+    page.get_by_role("link", name="Receipt 1").click()
+    page.get_by_role("link", name="Open the message").click()
+    page.wait_for_url("**/chat/view?id=kiln&message=m25*")
+    expect(page.get_by_text("We fire at cone 6.")).to_be_in_viewport()
+
+
+def test_a_quote_is_scrolled_to(world, page):
+    filler = "Filler.\n\n" * 200
+    world.write(
+        "references/a.md", f"---\nurl: https://example.org\n---\n{filler}Cone six.\n\n{filler}"
+    )
+    page.goto("/memory/source?url=https://example.org&quote=Cone+six.")
+    expect(page.locator("mark")).to_be_in_viewport()
+
+
+def test_hostile_markdown_stays_inert(world, page):
+    world.write("notes/Bad.md", HOSTILE)
+    world.write("notes/Other.md", "")
+    for address in (
+        "/memory/notes",
+        "/memory?q=remove",
+        "/memory/graph",
+        "/memory/file/notes/Bad.md",
+    ):
+        page.goto(address)
+        expect(page.locator("main")).to_contain_text("<img src=x")
+        expect(page.locator("main :is(img, script, iframe, i, [onclick])")).to_have_count(0)
+    expect(page.locator("article a")).to_have_text(["https://example.org", "Image: pixel", "Other"])
+    expect(page.locator("article form")).to_have_count(0)
