@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from ghost.chats.types import Message
 
+GUEST = " (guest)"  # ends the name of someone who is known not to be the operator
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _QUOTE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?>")
 _TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?:\s[^<>]*+)?>")
@@ -17,22 +18,29 @@ def is_operator(message: Message, speakers: Collection[str | None], operator: li
 
     `speakers` are the names on the chat's user messages. No name counts as one more human.
     """
-    if message.role != "user":
+    if message.role != "user" or (message.name or "").endswith(GUEST):
         return False
-    if len({_folded(name) for name in (*speakers, message.name)}) == 1:
+    names = (name for name in (*speakers, message.name) if not (name or "").endswith(GUEST))
+    if len(set(map(_folded, names))) == 1:
         return True
     return bool(message.name) and _folded(message.name) in map(_folded, operator)
 
 
 def own_words(content: str) -> str:
     """`content` without fenced blocks, `>` quotes and blocks between a pair of tags."""
-    lines = _unfenced(content.splitlines())
-    text = without_tagged("\n".join(lines))
+    lines = list(_unfenced(content.splitlines()))
+    # A tag that closes in a quote must not free the rest of its line, so quotes are hidden first.
+    hidden = "\n".join("\0" * len(line) if _QUOTE.match(line) else line for line in lines)
+    text = _without(hidden, _tagged("\n".join(lines), None)).replace("\0", "")
     return "\n".join("" if _QUOTE.match(line) else line for line in text.split("\n")).strip()
 
 
 def without_tagged(text: str, names: Collection[str] | None = None) -> str:
     """`text` without its `<name>...</name>` spans. A tag that is never closed is just text."""
+    return _without(text, _tagged(text, names))
+
+
+def _tagged(text: str, names: Collection[str] | None) -> list[tuple[int, int]]:
     opened: dict[str, list[int]] = {}
     spans = []
     for tag in _TAG.finditer(text):
@@ -43,6 +51,10 @@ def without_tagged(text: str, names: Collection[str] | None = None) -> str:
             opened.setdefault(name, []).append(tag.start())
         elif opened.get(name):
             spans.append((opened[name].pop(), tag.end()))
+    return spans
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
     kept, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
