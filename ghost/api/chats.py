@@ -16,7 +16,8 @@ from ghost.runs import scheduler
 
 if TYPE_CHECKING:
     from ghost.runs.talk.conversation import Conversation
-    from ghost.runs.talk.turn import Answer
+    from ghost.runs.talk.mailbox import Mailbox
+    from ghost.runs.talk.turn import Answer, Incoming, Listener
 
 
 @guarded
@@ -64,11 +65,15 @@ class Chats(Core):
         now: datetime | None = None,
     ) -> Answer:
         """Take one message or score, and reply. The same `id` again gives the same answer."""
-        from ghost.runs.talk.turn import Incoming, Listener, Turn
+        from ghost.runs.talk.turn import Incoming, Listener
+
+        incoming = Incoming(chat, text, surface, id, name, at, private)
+        return self._take(incoming, Listener(on_text, on_restart, cancel), now)
+
+    def _take(self, incoming: Incoming, listener: Listener, now: datetime | None = None) -> Answer:
+        from ghost.runs.talk.turn import Turn
 
         control = self._control(now)
-        incoming = Incoming(chat, text, surface, id, name, at, private)
-        listener = Listener(on_text, on_restart, cancel)
         answer = Turn(self._runtime, control, incoming, listener, self._host.entered).take()
         if (run := answer.run) and self._runtime.journal.family_size(run.id) > 1:
 
@@ -90,6 +95,22 @@ class Chats(Core):
         from ghost.runs.talk.conversation import Conversation
 
         return Conversation(self.chat, self.chats, prefix)
+
+    def mailbox(self, surface: str, sender: str) -> Mailbox:
+        """One person's messages on a channel, in and out, kept across restarts."""
+        from ghost.runs.talk.mailbox import Mailbox
+
+        def take(incoming: Incoming, listener: Listener) -> Answer:
+            with self._host.entered():
+                return self._take(incoming, listener)
+
+        return Mailbox(self._runtime, surface, sender, take, lambda: self.config, self._stop)
+
+    def prune_mailboxes(self) -> None:
+        """Drop what waits for people who are no longer listed, and ids too old to come again."""
+        from ghost.runs.talk.mailbox import prune
+
+        prune(self._runtime.db, self.config)
 
     def score(
         self,

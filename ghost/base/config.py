@@ -98,6 +98,41 @@ class Reflection:
 
 
 @dataclass(frozen=True)
+class Telegram:
+    token_env: str  # as each *_env: the name of the variable that holds the secret
+    senders: list[str] = field(default_factory=list)  # user ids; nobody else is heard
+    base_url: str = "https://api.telegram.org"
+
+
+@dataclass(frozen=True)
+class WhatsApp:
+    phone_number_id: str
+    token_env: str
+    app_secret_env: str
+    verify_token_env: str
+    senders: list[str] = field(default_factory=list)  # phone numbers or business-scoped user ids
+    port: Annotated[int, 1, 65535] = 8471  # of the webhook, on loopback
+    base_url: str = "https://graph.facebook.com/v25.0"
+
+
+@dataclass(frozen=True)
+class Channels:
+    telegram: Telegram | None = None
+    whatsapp: WhatsApp | None = None
+
+    def configured(self) -> dict[str, Telegram | WhatsApp]:
+        return {surface: table for surface, table in vars(self).items() if table}
+
+
+def sender_id(typed: str) -> str:
+    """An id as the services give it, from a phone number as people write or paste it."""
+    bare = re.sub(r"\(0\)|[\s().+\u2010-\u2015\u200e\u200f\u202a-\u202e-]", "", typed)
+    if not bare.isdecimal() or typed.startswith("-"):  # that is a group on Telegram
+        return typed.strip()
+    return "".join(str(int(digit)) for digit in bare).removeprefix("00")
+
+
+@dataclass(frozen=True)
 class Config:
     workspace: str = "~/ghost"
     timezone: str = ""  # empty means the system's
@@ -112,6 +147,7 @@ class Config:
     shell: Shell = field(default_factory=Shell)
     coding: Coding = field(default_factory=Coding)
     reflection: Reflection = field(default_factory=Reflection)
+    channels: Channels = field(default_factory=Channels)
     # Not keys of their own in the file: `models.default`, and where the file is.
     default_model: str = field(default=EMBEDDED, metadata={"derived": True})
     path: Path | None = field(default=None, metadata={"derived": True})
@@ -202,6 +238,8 @@ def _build(table: dict[str, Any], file: Path) -> Config:
         raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
     if not all(re.fullmatch(r"(?a)[\w.-]+", host) for host in config.serve.hosts):
         raise _BadKey("serve.hosts", 'takes bare names, such as "ghost.example.net".')
+    for surface, channel in config.channels.configured().items():
+        _check_channel(f"channels.{surface}", channel)
     # A relative workspace lies beside the file, wherever the command is typed.
     workspace = file.parent / _folder(config.workspace)
     folders = [str(file.parent / _folder(name, "search.folders")) for name in config.search.folders]
@@ -213,6 +251,28 @@ def _build(table: dict[str, Any], file: Path) -> Config:
         default_model=default,
         path=file,
     )
+
+
+def _check_channel(key: str, channel: Telegram | WhatsApp) -> None:
+    for name, value in vars(channel).items():
+        # Meta's app secrets are 32 hex digits, and its tokens are far longer than a name.
+        if name.endswith("_env") and not re.fullmatch(r"(?a)(?![0-9a-f]{32})\w{1,64}", value):
+            raise _BadKey(f"{key}.{name}", "must name an environment variable, not hold a secret.")
+    local = r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?"
+    if not re.fullmatch(
+        rf"(?ai)(https://[\w.-]+(:\d{{1,5}})?|{local})(/[\w./-]*)?", channel.base_url
+    ):
+        raise _BadKey(f"{key}.base_url", "must be an https:// address, or http:// on loopback.")
+    form, words = r"[1-9]\d{0,19}", "user ids, which are numbers. Write to the bot to learn yours."
+    if isinstance(channel, WhatsApp):
+        form, words = r"[1-9]\d{6,14}|[A-Z]{2}\.\w+", "phone numbers with their country code."
+        if not re.fullmatch(r"(?a)\d+", channel.phone_number_id):
+            raise _BadKey(f"{key}.phone_number_id", "is Meta's id for the number: digits only.")
+    if len(channel.senders) > 100:
+        raise _BadKey(f"{key}.senders", "takes up to 100 people.")
+    for sender in channel.senders:
+        if not re.fullmatch(form, sender_id(sender), re.ASCII):
+            raise _BadKey(f"{key}.senders", f"holds '{sender[:24]}', but takes {words}")
 
 
 def _zone_name(name: str) -> str:

@@ -227,4 +227,46 @@ CREATE TABLE reservations (
 ) WITHOUT ROWID;
 """
 
-MIGRATIONS = [_FIRST]
+_CHANNELS = """
+-- Where each person on a channel is. A person is 'SURFACE-SENDER', which starts their chats' ids.
+CREATE TABLE places (person TEXT PRIMARY KEY, place TEXT NOT NULL) WITHOUT ROWID;
+
+-- What they sent. A row stays without its text once it is handled, so that a repeat is known.
+CREATE TABLE inbox (
+    seq INTEGER PRIMARY KEY,
+    person TEXT NOT NULL,
+    id TEXT NOT NULL,
+    time REAL NOT NULL,                -- when it was sent
+    kind TEXT NOT NULL,                -- text, edit, or notice: the text is then Ghost's answer
+    text TEXT,                         -- NULL once it is handled
+    target TEXT,                       -- the service's id of the message it answers or edits
+    name TEXT,
+    place TEXT,                        -- JSON: where the person was; set as handling begins
+    UNIQUE (person, id)
+);
+CREATE INDEX unhandled ON inbox (person) WHERE text IS NOT NULL;
+CREATE INDEX inbox_by_time ON inbox (person, time);
+
+-- Each part of a reply or notice, and each reaction. A reply's text stays in `messages` alone.
+CREATE TABLE outbox (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    person TEXT NOT NULL,
+    chat TEXT,
+    message TEXT,                      -- the reply, or the one that a reaction's score is for
+    start INTEGER,                     -- this part of it, in characters
+    stop INTEGER,
+    text TEXT,                         -- Ghost's own words, after that part; NULL once it is done
+    reaction TEXT,                     -- the service's id of the message to react to
+    state TEXT NOT NULL DEFAULT 'waiting',  -- sending, parked until they write again, or done
+    doubted INTEGER NOT NULL DEFAULT 0,     -- an earlier try may have arrived
+    tries INTEGER NOT NULL DEFAULT 0,
+    not_before REAL NOT NULL DEFAULT 0,
+    remote TEXT,                       -- the service's id for it
+    created REAL NOT NULL
+);
+CREATE INDEX unsent ON outbox (person) WHERE state != 'done';
+CREATE INDEX outbox_by_message ON outbox (chat, message);
+CREATE INDEX outbox_by_remote ON outbox (remote);
+"""
+
+MIGRATIONS = [_FIRST, _CHANNELS]

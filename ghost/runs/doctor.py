@@ -22,6 +22,7 @@ from ghost.models.registry import DEFAULT, Absent, Models
 from ghost.runs import status
 from ghost.runs.findings import LISTED, Finding, Health, Level, check_links, check_placement
 from ghost.runs.runtime import Runtime
+from ghost.runs.talk.senders import check_channels
 from ghost.runs.toolbox import listed_tools
 from ghost.tools.tool import Tool
 
@@ -103,6 +104,7 @@ class _Doctor:
             ("database", lambda: check_placement(workspace) if self._has_database() else iter(())),
             ("agents", self._check_agents),
             ("models", self._check_models),
+            ("channels", lambda: check_channels(self._config)),
             ("schedule", self._check_crontab),
             ("schedule", self._check_scheduler),
             ("runs", self._check_runs),

@@ -31,7 +31,7 @@ _SYNCED = {
 
 @dataclass(frozen=True)
 class Finding:
-    check: str  # config, workspace, database, agents, models, schedule, runs, files or links
+    check: str  # config, workspace, database, agents, models, channels, schedule, runs, files...
     level: Level  # a problem stops work or puts data at risk; a warning does neither
     text: str
     next_step: str | None = None  # None only where the level is ok

@@ -48,7 +48,7 @@ class Records:
 
     def updates(self) -> Iterator[Update]:
         """Each may be made as soon as it is given."""
-        for part in (self._facts, self._edits, self._runs, self._steps, self._state):
+        for part in (self._facts, self._edits, self._runs, self._steps, self._state, self._mail):
             yield from part()
         for path in self._scope.pages:
             yield Update(None, "DELETE FROM pages WHERE path = ?", (path,))
@@ -220,3 +220,24 @@ class Records:
         for agent, chat, seq, offset in self._db.rows(sql):
             if (moved := self._offset(seq, offset)) != offset:
                 yield Update(None, f"UPDATE marks SET split_at = ? {where}", (moved, agent, chat))
+
+    def _mail(self) -> Iterator[Update]:
+        """What still waits in a channel's inbox or outbox."""
+        scope = self._scope
+        for row in paged(self._db, "inbox", "text IS NOT NULL"):
+            begun_in = json.loads(row["place"] or "{}").get("chat")
+            if scope.chat and begun_in == scope.chat:
+                yield from _set(None, "inbox", row, text=None, name=None)
+            else:
+                yield from _set(None, "inbox", row, text=self._blank(row["text"]))
+        # A list of chats shows their titles, which go with their text.
+        chats = {scope.chat, *(redaction.chat for redaction in scope.messages.values())}
+        for row in paged(self._db, "outbox", "text IS NOT NULL"):
+            lines = self._blank(row["text"]).split("\n")
+            kept = (MARK if any(c and f"{c})" in line for c in chats) else line for line in lines)
+            yield from _set(None, "outbox", row, text="\n".join(kept))
+        for redaction in scope.messages.values():
+            where = "chat = ? AND message = ? AND start IS NOT NULL"
+            for row in paged(self._db, "outbox", where, redaction.chat, redaction.message):
+                ends = {end: shifted(row[end], redaction.spans) for end in ("start", "stop")}
+                yield from _set(None, "outbox", row, **ends)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from ghost.base.errors import InputError, suggest
@@ -20,24 +21,57 @@ COMMANDS = {
     "/score": "Score the last reply from 0 to 10: /score 8.",
     "/help": "Show this list.",
 }
-_COMMAND = re.compile(r"\s*(/[A-Za-z]+)(?:@\w+)?(?:\s+(.*?))?\s*", re.DOTALL)
+_COMMAND = re.compile(r"(/[A-Za-z]+)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Place:
+    """All that a conversation remembers between two messages."""
+
+    chat: str
+    private: bool = False
+    picker: tuple[str, ...] = ()  # the chats that a number would pick from
+
+
+def is_command(text: str) -> bool:
+    match = _COMMAND.fullmatch(text.strip())
+    return bool(match and match[1].lower() in COMMANDS)
+
+
+def _random() -> str:
+    return os.urandom(4).hex()
 
 
 class Conversation:
     """`send` takes whatever was typed. The options are those of `Ghost.chat`."""
 
     def __init__(
-        self, take: Callable[..., Answer], chats: Callable[[], list[Chat]], prefix: str
+        self,
+        take: Callable[..., Answer],
+        chats: Callable[[], list[Chat]],
+        prefix: str,
+        suffix: Callable[[], str] = _random,
     ) -> None:
+        """`suffix` gives the end of a new chat's id."""
+        self._suffix = suffix
         self._take = take
         self._chats = chats
         self._prefix = prefix
-        self._picker: list[Chat] = []
+        self._picker: tuple[str, ...] = ()
         self.new()
+
+    @property
+    def place(self) -> Place:
+        return Place(self.chat, self.private, self._picker)
+
+    def go(self, place: Place) -> None:
+        self.chat: str = place.chat
+        self.private: bool = place.private
+        self._picker = place.picker
 
     def new(self, *, private: bool = False) -> Answer:
         """Nothing is stored until the first message."""
-        self.chat, self.private = f"{self._prefix}-{os.urandom(4).hex()}", private
+        self.chat, self.private = f"{self._prefix}-{self._suffix()}", private
         if private:
             return self._notice(
                 "A new, private chat. Nothing of it is reflected on, searched or logged. "
@@ -53,13 +87,13 @@ class Conversation:
         return self._notice(f"Resumed: {_label(found)}")
 
     def send(self, text: str, **options: Any) -> Answer:
-        picker, self._picker = self._picker, []
+        picker, self._picker = self._picker, ()
         if picker and (number := text.strip().rstrip(".)")).isdecimal() and len(number) < 9:
             if 1 <= int(number) <= len(picker):
-                return self.resume(picker[int(number) - 1].id)
+                return self.resume(picker[int(number) - 1])
             self._picker = picker
             return self._notice(f"Pick a number from 1 to {len(picker)}, or type a message.")
-        match = _COMMAND.fullmatch(text) if len(text) < 2000 else None
+        match = _COMMAND.fullmatch(text.strip())
         name, rest = (match[1].lower(), match[2]) if match else ("", None)
         if name == "/resume":
             return self.resume(rest) if rest else self._offer()
@@ -76,10 +110,11 @@ class Conversation:
 
     def _offer(self) -> Answer:
         own = [chat for chat in self._chats() if self._is_own(chat)]
-        self._picker = [chat for chat in reversed(own) if chat.id != self.chat][:PICKER_CHATS]
+        latest = [chat for chat in reversed(own) if chat.id != self.chat][:PICKER_CHATS]
+        self._picker = tuple(chat.id for chat in latest)
         if not self._picker:
             return self._notice("There is no other chat to resume.")
-        lines = [f"{number}. {_label(chat)}" for number, chat in enumerate(self._picker, 1)]
+        lines = [f"{number}. {_label(chat)}" for number, chat in enumerate(latest, 1)]
         return self._notice("\n".join([*lines, "Answer with a number, or go on with this chat."]))
 
     def _is_own(self, chat: Chat) -> bool:

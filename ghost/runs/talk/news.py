@@ -38,6 +38,16 @@ def news(runtime: Runtime, chat: str, now: datetime) -> list[Message]:
         ]
 
 
+def chats_with_work(runtime: Runtime, pattern: str) -> list[str]:
+    """The chats, of those whose id matches a GLOB pattern, in which a turn has started work."""
+    return runtime.db.column(
+        "SELECT DISTINCT turn.chat FROM runs turn JOIN runs child "
+        "ON child.root = turn.id AND child.parent = turn.id "
+        "WHERE turn.chat GLOB ? AND turn.trigger = 'chat'",
+        pattern,
+    )
+
+
 def _words(run: Run) -> str:
     what = "The research" if run.agent == "deep-research" else f"The agent '{run.agent}'"
     if run.status == "queued":

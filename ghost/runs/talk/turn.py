@@ -31,7 +31,7 @@ TITLE_CHARACTERS = 60
 POLL_SECONDS = 0.05
 INVITATION = "Score this reply with a number from 0 to 10."
 INVITATION_BY_COMMAND = "Score this reply with /score and a number from 0 to 10."
-_SCORE = re.compile(r"\s*/score(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+SCORE_COMMAND = re.compile(r"\s*/score(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Incoming:
     name: str | None = None
     at: datetime | None = None  # when it was sent
     private: bool = False
+    scoring: bool | None = None  # whether a bare number may be a score; None: as configured
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ class Turn:
         self._incoming, self._listener, self._keep_open = incoming, listener, keep_open
         self._chat, self._at = chat, at
         self._id = parse_label(incoming.id, "id") or os.urandom(8).hex()
-        self._scoring: bool = getattr(runtime.config.reflection.scoring, incoming.surface)
+        configured: bool = getattr(runtime.config.reflection.scoring, incoming.surface)
+        self._scoring = configured if incoming.scoring is None else incoming.scoring
 
     def take(self) -> Answer:
         # One turn of a chat at a time, so a redelivery waits for the first and finds its reply.
@@ -119,7 +121,7 @@ class Turn:
         return text
 
     def _as_score(self) -> Answer | None:
-        command = _SCORE.fullmatch(self._incoming.text)
+        command = SCORE_COMMAND.fullmatch(self._incoming.text)
         score = parse_score(command[1] or "" if command else self._incoming.text)
         if score is None:
             if command:
