@@ -1,0 +1,114 @@
+from contextlib import ExitStack
+
+import pytest
+from messengers import SECRETS, TelegramServer, WhatsAppServer, until
+
+from ghost import channels
+from ghost.base.config import Channels, Reflection, Scoring
+from ghost.channels import courier
+from ghost.channels.whatsapp import Number
+
+
+class Line:
+    """A world with one channel. Its model repeats the last message."""
+
+    def __init__(self, make_world, service, senders=None, scoring=False, **config):
+        self.service, self.said, self._stack = service, [], ExitStack()
+        table = service.settings([service.me] if senders is None else senders)
+        self.world = make_world(
+            channels=Channels(**{service.surface: table}),
+            reflection=Reflection(scoring=Scoring(**{service.surface: scoring})),
+            **config,
+        )
+        self.world.play = lambda request: f"Re: {request.turns[-1].content}"
+
+    def start(self):
+        self._stack.enter_context(channels.start(self.world.ghost, self.said.append))
+        return self
+
+    def stop(self):
+        self._stack.close()
+
+    def restart(self):
+        self.stop()
+        self.world.restart()
+        self.start()
+
+    def ask(self, text, **options):
+        """The next message that comes back."""
+        before = len(self.service.shown)
+        self.service.write(text, **options)
+        self.service.texts(before + 1)
+        self.rest()
+        return self.service.shown[before]
+
+    def rest(self):
+        """Until all that has come in is answered and sent, and neither table holds text."""
+        until(lambda: not getattr(self.service, "updates", None))
+        sql = (
+            "SELECT 1 FROM inbox WHERE coalesce(text, name) NOT NULL UNION ALL "
+            "SELECT 1 FROM outbox WHERE text NOT NULL OR state != 'done'"
+        )
+        until(lambda: not self.world.runtime.db.rows(sql))
+
+    def told(self, words):
+        return until(lambda: [line for line in self.said if words in line])
+
+    def chats(self):
+        ghost = self.world.ghost
+        return [
+            (chat.private, [m.content for m in ghost.messages(chat.id) if m.role == "user"])
+            for chat in sorted(ghost.chats(), key=lambda chat: self._first(chat.id))
+        ]
+
+    def _first(self, chat):
+        return self.world.runtime.db.value("SELECT min(seq) FROM messages WHERE chat = ?", chat)
+
+    def votes(self):
+        sql = (
+            "SELECT content, score FROM votes v JOIN messages m ON v.chat = m.chat AND message = id"
+        )
+        return dict(map(tuple, self.world.runtime.db.rows(sql)))
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    for name, value in SECRETS.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(courier, "FIRST_PAUSE_SECONDS", 0.005)
+    monkeypatch.setattr(courier, "LONGEST_PAUSE_SECONDS", 0.05)
+    for name, seconds in {"settle": 0, "report": 0.02, "pair": 0.02}.items():
+        monkeypatch.setattr(Number, f"{name}_seconds", seconds)
+
+
+@pytest.fixture
+def telegram():
+    with TelegramServer() as server:
+        yield server
+
+
+@pytest.fixture
+def whatsapp():
+    with WhatsAppServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["telegram", "whatsapp"])
+def service(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def connect(make_world):
+    lines = []
+
+    def connect(service, **options):
+        lines.append(Line(make_world, service, **options))
+        return lines[-1].start()
+
+    yield connect
+    for line in lines:
+        line.stop()
+        print(*line.said, sep="\n")  # shown if the test has failed
+        for table in ("inbox", "outbox"):
+            print(*map(tuple, line.world.runtime.db.rows(f"SELECT * FROM {table}")), sep="\n")
