@@ -255,6 +255,8 @@ def _build(table: dict[str, Any], file: Path) -> Config:
 
 def _check_channel(key: str, channel: Telegram | WhatsApp) -> None:
     for name, value in vars(channel).items():
+        if name.endswith("_env") and not value:
+            raise _BadKey(f"{key}.{name}", "is empty. Name an environment variable.")
         # Meta's app secrets are 32 hex digits, and its tokens are far longer than a name.
         if name.endswith("_env") and not re.fullmatch(r"(?a)(?![0-9a-f]{32})\w{1,64}", value):
             raise _BadKey(f"{key}.{name}", "must name an environment variable, not hold a secret.")
