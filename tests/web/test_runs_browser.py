@@ -30,6 +30,11 @@ def test_approve_and_undo(world, page):
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#summary .badge")).to_have_text("undone")
     assert DIARY not in world.files()
+    # The second half of a double click does not press what has taken the button's place.
+    again = page.get_by_role("button", name="Run again")
+    again.dispatch_event("click", {"detail": 2})
+    assert page.locator("form[aria-busy=true]").count() == 0
+    assert world.ghost.runs()[0].status == "undone"
 
 
 def test_the_steps_of_another_process_appear_live(world, page):

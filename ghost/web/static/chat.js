@@ -134,7 +134,8 @@ async function follow(id, state) {
   await update();
   // The transcript gives the cause of a failure, unless the chat is private or nothing was stored.
   const told = state.kind === "error" && byId("unanswered")?.textContent.includes(state.note);
-  note(["reply", "score"].includes(state.kind) || told ? "" : state.note, state.kind !== "notice");
+  if (state.kind === "notice") note(state.note.replace(/^(\/\w+) +/gm, "$1 · ")); // no columns here
+  else note(["reply", "score"].includes(state.kind) || told ? "" : state.note, true);
   if (!draft) return;
   awaited = state.kind === "reply" && !("later" in byId("transcript").dataset) ? state.message : null;
   const reply = messages().find((each) => each.dataset.message === awaited);

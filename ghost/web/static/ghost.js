@@ -149,6 +149,11 @@ document.addEventListener("submit", async (event) => {
   refresh().catch(() => {}); // the next pulse reports it
 });
 
+// By the second half of a double click, a refresh may have put another action under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form.action")) event.preventDefault();
+});
+
 const carried = sessionStorage.getItem("toast");
 sessionStorage.removeItem("toast");
 if (carried) toast(carried);
