@@ -10,14 +10,17 @@ from starlette.responses import JSONResponse, Response
 
 from ghost.base.clock import system_clock
 from ghost.base.text import one_line
+from ghost.runs.journal import Run
 from ghost.runs.removal import TRIGGER
 from ghost.web import links
 from ghost.web.chart import chart
 from ghost.web.visit import Routes, Visit, wants_json
 
 ITEMS = 20
-OPEN_RUNS = 3  # of each status; the list of runs has the rest
+UNDO_BUTTONS = 3
 UNDO_AT_HAND = timedelta(minutes=10)
+# How many of each are shown. Runs that wait out a fault mostly wait for the same one.
+_STUCK = {"held": 3, "failed": 3, "queued": 1}
 
 routes = Routes()
 
@@ -34,15 +37,20 @@ def home(visit: Visit) -> Response:
         before=before,
         older=learned.older,
         groups=[list(items) for _, items in groupby(learned.items, lambda item: item.run)],
-        removals=[run for run in removals if run.created > since][:OPEN_RUNS],
+        removals=[run for run in removals if run.created > since][:UNDO_BUTTONS],
         status=status,
-        open_runs={
-            kind: list(runs)[:OPEN_RUNS]
-            for kind, runs in groupby(status.runs, lambda run: run.status)
-        },
+        stuck={kind: _stuck(visit, kind) for kind in _STUCK if getattr(status, kind)},
         chart=chart(ghost.spending(), status.daily_tokens),
         name=lambda path: PurePosixPath(path).stem,
     )
+
+
+def _stuck(visit: Visit, status: str) -> list[Run]:
+    """Whoever was chatting saw their turn fail, and a queued run with no error only waits."""
+    runs = visit.ghost.run_page(status=status).runs
+    if status != "held":
+        runs = [run for run in runs if run.error and run.trigger != "chat"]
+    return runs[: _STUCK[status]]
 
 
 @routes.post("/items/{id}/remove")
