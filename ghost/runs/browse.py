@@ -130,7 +130,7 @@ def detail(runtime: Runtime, id: str, until: int | None) -> Detail:
 
 def _actions(runtime: Runtime, run: Run, chat: str | None) -> list[str]:
     readable = chat in (None, "open")
-    retry = ["retry"] if readable and run.trigger != "chat" else []
+    retry = ["retry"] if readable and run.trigger not in ("chat", "removal") else []
     if run.status == "held":
         return [*["approve"] * readable, "reject", *retry]
     if run.status == "done":

@@ -27,7 +27,7 @@ class Run:
     tokens_in: int
     tokens_out: int
     files: list[str]
-    trigger: str  # idle, cron, after, spawn, manual or chat
+    trigger: str  # idle, cron, after, spawn, manual, chat or removal
     attempts: int
     # steps, tokens, seconds, memory, context, daily_tokens, provider or disk
     stopped_by: str | None

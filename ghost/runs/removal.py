@@ -6,6 +6,7 @@ is, so that `why` still tells the item's story and an undo gives it its receipts
 
 from __future__ import annotations
 
+import json
 from dataclasses import astuple, dataclass
 from datetime import datetime
 
@@ -38,7 +39,7 @@ def remove(runtime: Runtime, id: str, now: datetime) -> Removed:
                 "That item is not in memory: its run was undone, or it was forgotten. "
                 "Nothing was changed."
             )
-        edit = _edit(runtime, fact)
+        edit = _edit(runtime, fact, read_raw(runtime.workspace.root / fact.path) or "")
         made: list[str] = []
 
         def record() -> None:
@@ -54,9 +55,41 @@ def remove(runtime: Runtime, id: str, now: datetime) -> Removed:
     return Removed(run, edit.path, edit.after is None, replaced_by(fact))
 
 
-def _edit(runtime: Runtime, fact: Fact) -> Edit:
+def since(runtime: Runtime, run: Run, path: str) -> list[tuple[Run, Edit]]:
+    """The removals from a file that came after an agent's edit of it and stand, oldest first."""
+    rows = runtime.db.rows(
+        "SELECT run, before, after FROM edits JOIN runs ON id = run WHERE path = ?1 "
+        "AND trigger = ?2 AND status = 'done' AND edits.rowid > "
+        "(SELECT rowid FROM edits WHERE run = ?3 AND path = ?1) ORDER BY edits.rowid",
+        *(path, TRIGGER, run.id),
+    )
+    return [(runtime.journal.get(id), Edit(path, before, after)) for id, before, after in rows]
+
+
+def again(runtime: Runtime, removal: Run, raw: str | None) -> Edit:
+    """That removal, made to another version of its file."""
+    fact = find(runtime, json.loads(runtime.journal.columns(removal.id, "args")[0]).get("item", ""))
+    if not fact:
+        raise Conflict("the item was forgotten")
+    return _edit(runtime, fact, raw or "")
+
+
+def settle(runtime: Runtime, undone: Run, recut: dict[str, Edit]) -> None:
+    """See to it that undoing a removal brings back no text of a run that was undone."""
+    runtime.db.execute_many(
+        "UPDATE edits SET before = ?, after = ? WHERE run = ?",
+        [(edit.before, edit.after, run) for run, edit in recut.items()],
+    )
+    runtime.db.execute(
+        "UPDATE runs SET status = 'undone', error = ? "
+        "WHERE agent = ? AND trigger = ? AND status = 'done' AND parent = ?",
+        f"Its item stays out, since run {undone.id}, which saved it, was undone.",
+        *(AGENT, TRIGGER, undone.id),
+    )
+
+
+def _edit(runtime: Runtime, fact: Fact, raw: str) -> Edit:
     path, kind = fact.path, items.kind_of(fact.path) or ""
-    raw = read_raw(runtime.workspace.root / path) or ""
     text = left = plain(raw)
     if kind and fact.text in items.standing(kind, text):
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ghost.base.errors import Conflict, InputError
@@ -9,6 +10,7 @@ from ghost.base.workspace import usual
 from ghost.memory.merge import merge, plain, restyle
 from ghost.memory.reviews import is_review
 from ghost.memory.writer import Edit, read_raw
+from ghost.runs import removal
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
 
@@ -30,12 +32,14 @@ def undo(runtime: Runtime, id: str) -> Undone:
             advice = " Use `ghost reject`." if run.status == "held" else ""
             raise InputError(f"Run {run.id} is {run.status}, so it has nothing to undo.{advice}")
         own = [edit for edit in journal.edits(run.id) if not _is_shared(runtime, run, edit)]
-        edits = [_reverse(runtime, run, edit) for edit in own]
+        recut: dict[str, Edit] = {}
+        edits = [_reverse(runtime, run, edit, recut) for edit in own]
         cancelled: list[str] = []
 
         def record() -> None:
             journal.update(run.id, status="undone")
             runtime.ledger.remove_run(run.id)
+            removal.settle(runtime, run, recut)
             for child in journal.descendants(run.id):
                 if child.status not in ("done", "undone"):
                     reason = f"Cancelled when run {run.id} was undone."
@@ -61,10 +65,10 @@ def _is_shared(runtime: Runtime, run: Run, edit: Edit) -> bool:
     return usual(edit.path).startswith("references/") and bool(runtime.db.value(sql, run.id, link))
 
 
-def _reverse(runtime: Runtime, run: Run, edit: Edit) -> Edit:
+def _reverse(runtime: Runtime, run: Run, edit: Edit, recut: dict[str, Edit]) -> Edit:
     now = read_raw(runtime.workspace.root / edit.path)
     try:
-        text = _without(runtime, edit, now)
+        text = _around_removals(runtime, run, edit, now, recut)
         return Edit(edit.path, now, None if _is_bare(runtime, edit.path, text) else text)
     except Conflict as conflict:
         later = runtime.db.column(
@@ -77,6 +81,29 @@ def _reverse(runtime: Runtime, run: Run, edit: Edit) -> Edit:
         raise Conflict(
             f"Cannot undo run {run.id} in {edit.path}: {conflict}. Nothing was changed.{advice}"
         ) from None
+
+
+def _around_removals(
+    runtime: Runtime, run: Run, edit: Edit, now: str | None, recut: dict[str, Edit]
+) -> str | None:
+    """An item that was removed since is no reason to refuse, and does not come back.
+
+    `recut` gets the edit that each removal of another run's item now stands for.
+    """
+    later = removal.since(runtime, run, edit.path)
+    with suppress(Conflict, InputError):
+        text = now
+        for _, cut in reversed(later):
+            text = _without(runtime, cut, text)
+        text = _without(runtime, edit, text)
+        made = {}
+        for other, _ in later:
+            if other.parent != run.id:
+                made[other.id] = removal.again(runtime, other, text)
+                text = made[other.id].after
+        recut |= made
+        return text
+    return _without(runtime, edit, now)
 
 
 def _without(runtime: Runtime, edit: Edit, now: str | None) -> str | None:

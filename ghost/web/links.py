@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
+
+if TYPE_CHECKING:
+    from ghost.runs.journal import Run
 
 
 def address(path: str, /, **query: object) -> str:
@@ -30,3 +34,8 @@ def run(id: str, action: str = "") -> str:
 def source(url: str, quote: str = "", fetched: str | None = None) -> str:
     """The stored copy of a page, scrolled to the quote."""
     return address("/memory/source", url=url, quote=quote, fetched=fetched)
+
+
+def stamp(run: Run) -> str:
+    """Sent with a decision as `seen`, so that none is made on a run that has changed since."""
+    return f"{run.status} {run.started.timestamp() if run.started else ''}"

@@ -248,6 +248,39 @@ def test_forgetting_reaches_a_removed_item(world, what):
     assert world.holders("bees") == []
 
 
+@pytest.mark.parametrize("bullet", ["", "- "])
+@pytest.mark.parametrize("gone", ["Grows figs.", "Plays chess."])
+@pytest.mark.parametrize("first", [0, 1])
+def test_runs_can_still_be_undone_after_a_removal(world, bullet, gone, first):
+    empty, said = world.files(), [["Keeps bees.", "Grows figs."], ["Plays chess."]]
+    runs = [
+        world.reflect(" ".join(facts), *(c for f in facts for c in (note(bullet + f, f), rule(f))))
+        for facts in said
+    ]
+    for kind in ("note", "identity"):
+        remove(world, gone, kind)
+    world.ghost.remove([i for i in world.ghost.learned().items if i.kind == "diary"][-1].id)
+    world.ghost.undo(runs[first].id)
+    for path in (HOME, "OPERATOR.md"):
+        text = world.files().get(path, b"").decode()
+        assert {f for facts in said for f in facts if f in text} == set(said[1 - first]) - {gone}
+    world.ghost.undo(runs[1 - first].id)
+    assert world.files() == empty
+    assert {run.status for run in world.ghost.runs()} == {"undone"}
+
+
+def test_undoing_a_removed_correction_brings_back_the_older_item(world):
+    world.reflect("Lives in Porto.", note("- Lives in Porto."))
+    before = world.files()
+    run = world.reflect("Lives in Braga.", note("- Lives in Braga.", replaces="Porto"), time=LATER)
+    removed = remove(world, "Lives in Braga.")
+    world.ghost.undo(run.id)
+    assert world.files() == before
+    for refused in (world.ghost.undo, world.ghost.retry):
+        with pytest.raises(InputError, match=r"is undone|removal of an item"):
+            refused(removed.run.id)
+
+
 LINES = st.lists(st.sampled_from(["", "- One.", "Two. Three.", "## Head", "  - Four."]), max_size=6)
 
 

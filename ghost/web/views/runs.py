@@ -12,6 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from ghost.base.errors import Conflict, InputError
 from ghost.base.text import count
 from ghost.runs.browse import PAGE_STEPS
+from ghost.web import links
 from ghost.web.visit import Routes, Visit
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _TRIGGERS = {
     "spawn": "another run",
     "manual": "a request",
     "chat": "a message",
+    "removal": "removing an item",
 }
 
 
@@ -45,7 +47,7 @@ def run(visit: Visit) -> Response:
         "runs/one.html",
         detail=detail,
         run=detail.run,
-        seen=_stamp(detail.run),
+        seen=links.stamp(detail.run),
         cause=_TRIGGERS.get(detail.run.trigger, detail.run.trigger),
         log_days=visit.ghost.config.limits.log_days,
         page_steps=PAGE_STEPS,
@@ -121,16 +123,12 @@ def _decide(visit: Visit, act: Callable[[Run], str], is_so: Callable[[Run], bool
         if is_so(run):
             return visit.done(f"That run is {run.status} already.")
         # Nobody should approve a diff that they have not seen, nor pay twice for a double click.
-        if visit.form.get("seen", _stamp(run)) != _stamp(run):
+        if visit.form.get("seen", links.stamp(run)) != links.stamp(run):
             raise Conflict(
                 f"This run has changed since the page showed it, and is {run.status} now. "
                 "Nothing was changed. Look at it again."
             )
         return visit.done(act(run))
-
-
-def _stamp(run: Run) -> str:
-    return f"{run.status} {run.started.timestamp() if run.started else ''}"
 
 
 def _sections(step: Step) -> Iterator[tuple[str, str]]:
