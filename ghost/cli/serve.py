@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--new-token", is_flag=True, help="Lock out all who have the old address.")
 def serve(port: int | None, new_token: bool) -> None:
     """Run the scheduler, the web page and the channels until stopped."""
+    from ghost import channels
     from ghost.web.server import serving
     from ghost.web.token import token_of
 
@@ -32,7 +33,7 @@ def serve(port: int | None, new_token: bool) -> None:
         ghost.subscribe(_report)
         token = token_of(ghost.workspace, renew=new_token)
         port = ghost.config.serve.port if port is None else port
-        with serving(ghost, token, port, warn) as address:
+        with serving(ghost, token, port, warn) as address, channels.start(ghost, warn):
             seconds = ghost.config.timing.scheduler_tick_seconds
             warn(f"Watching {ghost.workspace}, every {seconds:g} s. Stop with Ctrl-C.")
             say(address)
