@@ -23,6 +23,7 @@ PASSAGE = np.dtype(
         ("time", "f8"),
     ]
 )
+_RAW = f"V{PASSAGE.itemsize}"  # numpy copies these whole, and records field by field
 NEIGHBOURS = (-2, -1, 1, 2)
 _PAGE = 5000
 _BLOCK_BYTES = 3 * 2**17  # of vectors: as floats, a block still fits the processor's cache
@@ -103,7 +104,7 @@ class Catalog:
             "SELECT (SELECT coalesce(max(id), 0) FROM passages), (SELECT count(*) FROM passages)"
         )[0]
         if (last, total) != (self._last, self._total):
-            passages = self.table.passages
+            passages = self.table.passages.view(_RAW)
             sql = "SELECT count(*) FROM passages WHERE id > ? AND id <= ?"
             if self._total and self._total + db.value(sql, self._last, last) != total:
                 kept = np.isin(self.table.id, numbers(self.store, "id", "passages"))
@@ -112,7 +113,9 @@ class Catalog:
                 self._matrix, self._scale = self._matrix[kept], self._scale[kept]
             starts = range(self._last, last, _PAGE)
             new = [self._read(start, min(start + _PAGE, last)) for start in starts]
-            self.table = Table(np.concatenate([passages, *new]))
+            self.table = Table(
+                np.concatenate([passages, *(p.view(_RAW) for p in new)]).view(PASSAGE)
+            )
             self._last, self._total = max(last, self._last), total
         self._version = version
 

@@ -12,12 +12,15 @@ from typing import Any
 from ghost.base.db import Database
 from ghost.base.errors import StorageError
 from ghost.base.locks import locked
-from ghost.search.documents import Passage, meaning_key
+from ghost.search.documents import KINDS, Passage, meaning_key
 from ghost.search.words import TOKENIZER
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"6, Unicode {unicodedata.unidata_version}"
-WORDS_TABLE = f'fts5(title, body, tokenize = "{TOKENIZER}")'
+FORMAT = f"7, Unicode {unicodedata.unidata_version}"
+WORDS_TABLE = f'fts5(title, body, label, tokenize = "{TOKENIZER}")'
+# A file's passages have a term for its kind, so that FTS5 can step over a long history of chats.
+# No query can spell one, since ø is folded to o.
+LABELS = {kind: f"ø{kind}" for kind in KINDS if kind != "chats"}
 
 _SCHEMA = f"""
 CREATE TABLE marks (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -225,8 +228,11 @@ class Store:
             last,
         )
         self.db.execute_many(
-            "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)",
-            [(n, p.title_words, p.words) for n, (_, p) in enumerate(owned, last + 1)],
+            "INSERT INTO words (rowid, title, body, label) VALUES (?, ?, ?, ?)",
+            [
+                (n, p.title_words, p.words, LABELS.get(sources[source - first][0]["kind"]))
+                for n, (source, p) in enumerate(owned, last + 1)
+            ],
         )
         return ids
 

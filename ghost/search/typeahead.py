@@ -6,14 +6,18 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from ghost.search.store import Store
+from ghost.memory.words import content_words
+from ghost.search.atlas import AMONG, listed
+from ghost.search.store import LABELS, Store
 from ghost.search.words import STOP_WORDS, name_key, query_words, searchable
 
 MAX_WORDS = 12
 CANDIDATES = 200  # the newest matches of titles, of files and of chats, which are then ranked
 MAX_ENDING = 8  # the most letters that the stemmer takes off a word
 _SUSPECTS = 1500  # how many passages with a shorter stem are read for the letters typed
-_TITLE, _FILE, _EXACT_NAME = 8.0, 2.0, 100.0
+_TITLE, _FILE, _EXACT_NAME = 8.0, 2.0, 1000.0
+
+Found = list[tuple[int, int, float]]  # passage, source, score
 
 
 def typed_words(typed: str) -> tuple[list[str], str]:
@@ -42,11 +46,12 @@ def ranked(
     terms = [*whole, f'"{partial}"*'] if partial else whole
     if not terms:
         return
-    found = _search(store, " AND ".join(terms), kinds, limit, partial)
-    if partial and (stems := _shorter_stems(partial)):
-        found += _cut_short(store, " AND ".join([*whole, f"({stems})"]), kinds, partial)
+    found = _search(store, " AND ".join(terms), kinds, limit, words, partial)
+    if partial and len(found) < CANDIDATES and (stems := _shorter_stems(partial)):
+        match = " AND ".join([*whole, f"({stems})"])
+        found += _search(store, match, kinds, limit, words, partial, must_hold=True)
     if not found and len(terms) > 1:
-        found = _search(store, " OR ".join(terms), kinds, limit, "")
+        found = _with_any(store, terms, kinds, limit)
     named = store.db.column("SELECT source FROM names WHERE name = ?", name_key(typed))
     found += [(*row, _EXACT_NAME) for row in _openings(store, named, kinds)]
     seen = set()
@@ -56,34 +61,55 @@ def ranked(
             yield passage, score
 
 
-_JOINED = "CROSS JOIN passages ON passages.id = {} CROSS JOIN sources ON sources.id = source"
-Found = list[tuple[int, int, float]]  # passage, source, score
-
-
-def _of(kinds: Sequence[str]) -> str:
-    return f"kind IN ({', '.join('?' * len(kinds))})"
-
-
-def _search(store: Store, match: str, kinds: Sequence[str], limit: int, partial: str) -> Found:
-    files = [kind for kind in kinds if kind != "chats"]
+def _search(
+    store: Store,
+    match: str,
+    kinds: Sequence[str],
+    limit: int,
+    words: list[str],
+    partial: str,
+    *,
+    must_hold: bool = False,
+) -> Found:
+    """BM25 would count each term in the whole index, and says little when all must be there."""
+    labels = " OR ".join(LABELS[kind] for kind in kinds if kind in LABELS)
+    groups = [f"title: ({match}) AND ({labels})", f"({match}) AND ({labels})"] if labels else []
+    groups += [f"({match}) NOT ({' OR '.join(LABELS.values())})"] if "chats" in kinds else []
+    starts = [word[: max(len(word) - 2, 4)] for word in words] + [partial] * bool(partial)
     found: Found = []
-    for query, among, bonus in (
-        (f"title: ({match})", files, _TITLE + _FILE),
-        (match, files, _FILE),
-        (match, ["chats"] * ("chats" in kinds), 0.0),
-    ):
-        if among and len({source for _, source, _ in found}) < (limit if bonus else CANDIDATES * 3):
-            rows = store.db.rows(
-                "SELECT passages.id, source, bm25(words, 4.0, 1.0), words.title || ' ' || body"
-                f" FROM words {_JOINED.format('words.rowid')} WHERE words MATCH ? AND {_of(among)}"
-                " ORDER BY words.rowid DESC LIMIT ?",
-                *(query, *among, max(CANDIDATES, limit)),
-            )
+    for number, query in enumerate(groups):
+        for passage, source, title, body, label in store.db.rows(
+            "SELECT n, source, title, body, label FROM (SELECT rowid AS n, * FROM words WHERE words"
+            " MATCH ? ORDER BY rowid DESC LIMIT ?) CROSS JOIN passages ON id = n"
+            " WHERE instr(title || ' ' || body, ?)",
+            *(query, _SUSPECTS if must_hold else max(CANDIDATES, limit), partial * must_hold),
+        ):
+            often = sum(body.count(start) for start in starts)
+            score = often / (often + 1 + len(body) / 200) + _FILE * bool(label)
+            if labels and not number:
+                score += _TITLE + 10 / (10 + len(title))
             # The prefix is stemmed too, so "used" also finds "user". Those come last.
-            found += [
-                (p, s, bonus - rank - 20 * (partial not in text)) for p, s, rank, text in rows
-            ]
+            found.append((passage, source, score - _TITLE * (partial not in f"{title} {body}")))
+        if not number and len({source for _, source, score in found if score > _TITLE}) >= limit:
+            break
     return found
+
+
+def _with_any(store: Store, terms: list[str], kinds: Sequence[str], limit: int) -> Found:
+    """For a question. Its commonest words would cost the most and tell the least."""
+    sql = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+    counts = {term: store.db.value(sql, term, _SUSPECTS) for term in terms}
+    rare = [term for term, count in counts.items() if 0 < count < _SUSPECTS]
+    if not rare:
+        common = " AND ".join(term for term in terms if counts[term])
+        return _search(store, common, kinds, limit, [], "") if common else []
+    rows = store.db.rows(
+        "SELECT passages.id, source, -bm25(words, 4.0) FROM words CROSS JOIN passages"
+        " ON passages.id = words.rowid CROSS JOIN sources ON sources.id = source"
+        f" WHERE words MATCH ? AND kind {AMONG}",
+        *(" OR ".join(rare), listed(kinds)),
+    )
+    return [(passage, source, score) for passage, source, score in rows]
 
 
 def _shorter_stems(partial: str) -> str:
@@ -94,20 +120,6 @@ def _shorter_stems(partial: str) -> str:
     stems = {start + end for start in starts for end in ("", "e", "i", "le")} - STOP_WORDS
     # The stemmer would read "analy" as "anali". It drops a final e, and then changes no more.
     return " OR ".join([f'"{partial}e"*', *(f'"{stem}"' for stem in sorted(stems))])
-
-
-def _cut_short(store: Store, match: str, kinds: Sequence[str], partial: str) -> Found:
-    rows = store.db.rows(
-        "SELECT passages.id, source, heading, kind FROM"
-        " (SELECT rowid AS n, title AS heading, body FROM words WHERE words MATCH ?"
-        f" ORDER BY rowid DESC LIMIT ?) {_JOINED.format('n')}"
-        f" WHERE instr(heading || ' ' || body, ?) AND {_of(kinds)}",
-        *(match, _SUSPECTS, partial, *kinds),
-    )
-    return [
-        (passage, source, _TITLE * (partial in title) + _FILE * (kind != "chats"))
-        for passage, source, title, kind in rows
-    ]
 
 
 def _by_initial(
@@ -126,8 +138,6 @@ def _openings(store: Store, sources: list[int], kinds: Sequence[str]) -> list[tu
 
 def marks(text: str, typed: str) -> list[tuple[int, int]]:
     """Where the words of a query stand in `text`, in any of their forms."""
-    from ghost.memory.words import content_words
-
     words, partial = typed_words(typed)
     wanted = {*words, partial} - {""}
     stems = {stem for word in wanted for stem in content_words(word)}

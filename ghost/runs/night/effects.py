@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -43,14 +44,16 @@ def rules(runtime: Runtime, now: datetime) -> list[Rule]:
     # A turn counts by when the reply was written, since that is when an entry could shape it.
     turns = db.rows(
         "SELECT m.time, score FROM votes v JOIN messages m ON m.chat = v.chat AND m.id = message "
-        "JOIN chats ON chats.id = v.chat WHERE NOT private"
+        "JOIN chats ON chats.id = v.chat WHERE NOT private ORDER BY m.time"
     )
+    times, scores = [turn[0] for turn in turns], [turn[1] for turn in turns]
     found = []
     for entry in sorted(entries, key=lambda entry: playbook.SECTIONS.index(entry.section)):
         facts = playbook.support(history, entry)
         saved = facts and db.value("SELECT ended FROM runs WHERE id = ?", facts[0].run)
         day = datetime.combine(entry.day or now.date(), datetime.min.time(), zone)
         added = saved or day.timestamp()
+        earlier = bisect_left(times, added)
         found.append(
             Rule(
                 entry.section,
@@ -59,8 +62,8 @@ def rules(runtime: Runtime, now: datetime) -> list[Rule]:
                 str(entry.day),
                 datetime.fromtimestamp(added, zone),
                 list(dict.fromkeys(r for fact in facts for r in fact.receipts if r.quote)),
-                _turns([score for time, score in turns if time < added]),
-                _turns([score for time, score in turns if time >= added]),
+                _turns(scores[:earlier]),
+                _turns(scores[earlier:]),
             )
         )
     return found
