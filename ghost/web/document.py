@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Resolve = Callable[[Sequence[Link]], list[tuple[str | None, str | None]]]
 
-PART_CHARS = 40_000  # a longer file is shown in parts
+PART_CHARS = 24_000  # a longer file is shown in parts
 MAX_PROPERTIES, MAX_VALUES, MAX_VALUE_CHARS = 60, 40, 1000
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
@@ -57,6 +57,13 @@ def parts(body: str) -> list[str]:
 def anchor(heading: str) -> str:
     """The same for `[[Kiln#Safe use]]`, `(Kiln.md#safe-use)` and the heading itself."""
     return f"{'b' if heading.startswith('^') else 'h'}-{'-'.join(words_of(heading))}"
+
+
+def anchors(text: str) -> set[str]:
+    """Those of its headings and blocks, without parsing it."""
+    headings = re.findall(r"(?m)^ {0,3}#{1,6} +(.*)", text)
+    blocks = re.findall(r"(?m)(?:^| )(\^[A-Za-z0-9-]+)$", text)
+    return {anchor(name) for name in [*map(plain, headings), *blocks]}
 
 
 def body_html(

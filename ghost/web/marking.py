@@ -18,6 +18,7 @@ SNIPPET_CHARS = 220
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"<[^>]*>|&#?\w+;|([{_UNSPACED}]|[^\W_{_UNSPACED}]+)")
+_COLUMN = re.compile(r"(?:^|; )[^:;]{1,60}: ")
 _TAG = re.compile(r"(<[^>]*>)")
 _WIKI = re.compile(r"!?\[\[(?:[^\[\]|]{0,300}\||[\w -]{1,40}>)?([^\[\]]{0,300})\]\]")
 _MARKUP = re.compile(
@@ -75,6 +76,12 @@ def with_quote(html: str, quote: str) -> str | None:
 
 
 def locate(html: str, quote: str) -> tuple[int, int] | None:
+    # A table's row is quoted with each cell after its column's name.
+    cells = _COLUMN.sub(" ", quote)
+    return _locate(html, quote) or (_locate(html, cells) if cells != quote else None)
+
+
+def _locate(html: str, quote: str) -> tuple[int, int] | None:
     found = [match for match in _WORD.finditer(html) if match[1]]
     words = [match[1].casefold() for match in found]
     wanted = [word.casefold() for word in _WORD.findall(escape(plain(quote))) if word]

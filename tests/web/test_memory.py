@@ -180,11 +180,11 @@ def test_the_playbook_shows_evidence_and_scores(world, site):
     world.say("Use metric units.", id="u1")
     world.say("Yes.", role="assistant", id="a1")
     world.ghost.score("kiln", 8, message="a1")
-    build = 'return { system_prompt = "Go.", messages = {{ role = "user", content = "Go." }} }'
-    world.agent("keeper", f'tools = {{ "playbook_update" }}, build = function() {build} end')
+    build = "return { system_prompt = ctx:filter_transcript() }"
+    world.agent("keeper", f'tools = {{ "playbook_update" }}, build = function(ctx) {build} end')
     rule = {"section": "Do", "text": "Use metric units", "provenance": "user-said"}
     world.play = once(call("playbook_update", evidence=["Use metric units."], **rule))
-    world.ghost.run("keeper", chat="kiln", now=LATER)
+    assert not world.ghost.run("keeper", chat="kiln", now=LATER).error and not world.refusals
     page = get(site, "/memory/playbook")
     assert "/chat/view?id=kiln&message=u1" in page.xpath("//a/@href")
     assert "Scores: 8.0 (1 turn) before, none since." in page.text_content()
@@ -246,6 +246,11 @@ def test_a_quote_in_an_unspaced_script_is_marked():
     assert marking.with_quote("<p>明天去图书馆还书</p>", "图书馆") == (
         '<p>明天去<mark id="found">图书馆</mark>还书</p>'
     )
+
+
+def test_a_quoted_table_row_is_marked():
+    row = "<tr><td>Shino</td><td>1260</td></tr>"
+    assert marking.with_quote(row, "Glaze name: Shino; Top heat: 1260").count("</mark>") == 2
 
 
 class TestWithAVaultAndTheWeb:

@@ -64,6 +64,13 @@ def test_a_quote_is_scrolled_to(world, page):
     expect(page.locator("mark")).to_be_in_viewport()
 
 
+def test_a_link_reaches_a_heading_in_a_later_part(world, page):
+    world.write("notes/Long.md", "[[#Cône 6]]\n\n" + ("word " * 100 + "\n\n") * 80 + "## Cône 6")
+    page.goto("/memory/file/notes/Long.md")
+    page.locator("article a").click()
+    expect(page.get_by_role("heading", name="Cône 6")).to_be_in_viewport()
+
+
 def test_hostile_markdown_stays_inert(world, page):
     world.write("notes/Bad.md", HOSTILE)
     world.write("notes/Other.md", "")

@@ -30,7 +30,7 @@ function drawNode(node, isCentre, href, svg) {
   const shape = { class: `shape ${node.shelf}` };
   make(outline ? "path" : "circle", outline ? { ...shape, d: outline } : { ...shape, r }, link);
   const letters = [...node.title];
-  const label = make("text", { y: r + (isCentre ? 18 : 14) }, link);
+  const label = (node.label = make("text", {}, link));
   label.textContent =
     letters.length > LABEL_CHARS ? `${letters.slice(0, LABEL_CHARS - 1).join("")}…` : node.title;
   if (node.leftOut) make("tspan", { dx: 3 }, label).textContent = `+${more}`;
@@ -62,7 +62,7 @@ class Picture {
     drawEdges(edges, svg);
     const open = document.getElementById("open").getAttribute("href");
     nodes.forEach((node, number) => drawNode(node, !number, number ? node.centre : open, svg));
-    for (const node of nodes) node.width = node.element.querySelector("text").getComputedTextLength();
+    for (const node of nodes) node.width = node.label.getComputedTextLength();
     this.fit();
   }
 
@@ -90,29 +90,37 @@ class Picture {
   }
 
   paint() {
-    const taken = [];
     for (const node of this.nodes) {
       node.left = this.x + node.x * this.scale;
       node.top = this.y + node.y * this.scale;
       node.element.setAttribute("transform", `translate(${node.left} ${node.top})`);
     }
-    // The nearest to the centre come first. A label with no room shows on a zoom or a hover.
-    for (const node of this.nodes) {
-      const label = { x: node.left, y: node.top + node.r + 10, half: node.width / 2 + 2 };
-      const meets = (x, y, half, tall) =>
-        Math.abs(x - label.x) < half + label.half && Math.abs(y - label.y) < tall;
-      const crowded =
-        taken.some((other) => meets(other.x, other.y, other.half, 14)) ||
-        (node.depth > 0 && this.nodes.some((n) => n !== node && meets(n.left, n.top, n.r - 3, n.r + 3)));
-      node.element.classList.toggle("crowded", crowded);
-      if (!crowded) taken.push(label);
-    }
+    this.placeLabels();
     for (const edge of this.edges) {
       const [from, to] = [this.nodes[edge.source], this.nodes[edge.target]];
       const [dx, dy] = [to.left - from.left, to.top - from.top];
       const share = 1 - (to.r + 5) / (Math.hypot(dx, dy) || 1);
       edge.element.setAttribute("d", `M${from.left} ${from.top}l${dx * share} ${dy * share}`);
       edge.label?.setAttribute("transform", `translate(${from.left + dx / 2} ${from.top + dy / 2})`);
+    }
+  }
+
+  // The nearest to the centre come first. A label with no room shows on a zoom or a hover.
+  placeLabels() {
+    const box = (x, y, wide, tall) => ({ x, y, wide, tall });
+    const taken = this.nodes.map((node) => box(node.left, node.top, node.r - 1, node.r - 1));
+    const meet = (a, b) => Math.abs(a.x - b.x) < a.wide + b.wide && Math.abs(a.y - b.y) < a.tall + b.tall;
+    const width = this.svg.clientWidth;
+    for (const node of this.nodes) {
+      const [wide, gap] = [node.width / 2 + 2, node.r + (node.depth ? 2 : 6)];
+      const sides = [[0, gap + 8], [0, -gap - 8], [gap + wide, 0], [-gap - wide, 0]];
+      const spots = sides.map(([dx, dy]) => box(node.left + dx, node.top + dy, wide, 7));
+      const isFree = (spot) => spot.x > wide && spot.x < width - wide && !taken.some((t) => meet(t, spot));
+      const spot = spots.find(isFree) ?? (node.depth ? null : spots[0]);
+      node.element.classList.toggle("crowded", !spot);
+      node.label.setAttribute("x", (spot ?? spots[0]).x - node.left);
+      node.label.setAttribute("y", (spot ?? spots[0]).y - node.top + 4);
+      if (spot) taken.push(spot);
     }
   }
 

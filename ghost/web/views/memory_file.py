@@ -40,7 +40,7 @@ def file(visit: Visit) -> Response:
         raise HTTPException(404, "Memory has no file at this path. It may have been moved.")
     card, quote, typed = found.card, visit.query.get("quote", ""), visit.query.get("find", "")[:200]
     parts = document.parts(found.body)
-    part = visit.number("part", 0, low=1, high=len(parts)) or _part_with(parts, quote, typed)
+    part = visit.number("part", 0, low=1, high=len(parts)) or _part_with(visit, parts)
     text = parts[part - 1]
     reasons = library.reasons(found, text)
     claims = _claims(reasons)
@@ -71,10 +71,13 @@ def file(visit: Visit) -> Response:
     )
 
 
-def _part_with(parts: list[str], quote: str, typed: str) -> int:
-    """The number of the first part that holds the quote, or the first word searched for."""
+def _part_with(visit: Visit, parts: list[str]) -> int:
+    """The number of the first part with the anchor, the quote, or the first word searched for."""
     if len(parts) == 1:
         return 1
+    anchor, quote, typed = (visit.query.get(name, "") for name in ("anchor", "quote", "find"))
+    if anchor:
+        return next((n for n, text in enumerate(parts, 1) if anchor in document.anchors(text)), 1)
     wanted = (quote.strip() or next(iter(typed.split()), "")).casefold()
     for number, text in enumerate(parts, 1):
         if wanted in text.casefold():
