@@ -11,6 +11,7 @@ from ghost.base.errors import InputError
 from ghost.base.secrets import mask, mask_all
 from ghost.base.workspace import IDENTITY_FILES
 from ghost.memory.markdown import Link, read_wiki_link
+from ghost.pages.urls import domain, normalise
 from ghost.runs.runtime import Runtime
 from ghost.runs.why import Explainer, Memory, Reason, statements_of
 from ghost.search import atlas, neighbourhood, shelves
@@ -145,7 +146,14 @@ class Library:
 
     def stored_page(self, url: str, fetched: str | None = None) -> Card | None:
         """The copy of a page that was fetched at that time, or else the latest."""
-        found = self._read(lambda store: shelves.versions(store, url))
+        site, wanted = domain(url), normalise(url)
+
+        def is_alike(other: str) -> bool:
+            return site in other.lower() and normalise(other) == wanted
+
+        found = self._read(
+            lambda store: shelves.versions(store, url.__eq__) or shelves.versions(store, is_alike)
+        )
         return next((card for card in found if card.fetched == fetched), next(iter(found), None))
 
     def around(self, path: str | None, depth: int = 1, limit: int = 40) -> Neighbourhood | None:

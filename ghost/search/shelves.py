@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -136,14 +136,10 @@ def days_beside(store: Store, day: str) -> tuple[Card | None, Card | None]:
     return found[0], found[1]
 
 
-def versions(store: Store, url: str) -> list[Card]:
-    """The stored copies of a page, the latest first."""
-    sql = "SELECT id, url FROM cards WHERE shelf IN ('references', 'notes') AND url IS NOT NULL"
-    rows = store.db.rows(f"{sql} ORDER BY day DESC, saved DESC")
-    ids = [number for number, stored in rows if stored == url]
-    if not ids:
-        from ghost.pages.urls import domain, normalise
-
-        site, wanted = domain(url), normalise(url)
-        ids = [n for n, stored in rows if site in stored.lower() and normalise(stored) == wanted]
-    return list(cards(store, ids).values())
+def versions(store: Store, is_wanted: Callable[[str], bool]) -> list[Card]:
+    """The stored pages whose address passes a test, the latest first."""
+    rows = store.db.rows(
+        "SELECT id, url FROM cards WHERE shelf IN ('references', 'notes') AND url IS NOT NULL"
+        " ORDER BY day DESC, saved DESC"
+    )
+    return list(cards(store, [number for number, url in rows if is_wanted(url)]).values())

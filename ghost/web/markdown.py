@@ -185,9 +185,9 @@ def _cleaner() -> Cleaner:
             "*": {"class", "id", "title"},
             "a": {"href", "aria-label"},
             "ol": {"start"},
-            "input": {"checked"},
+            "input": {"checked", "disabled"},
         },
-        set_tag_attribute_values={"input": {"type": "checkbox", "disabled": ""}},
+        set_tag_attribute_values={"input": {"type": "checkbox"}},
         url_schemes={"http", "https", "mailto"},
         link_rel="noopener noreferrer",
     )

@@ -43,8 +43,9 @@ def rules(runtime: Runtime, now: datetime) -> list[Rule]:
     history, entries = runtime.ledger.facts(path), current_playbook(runtime, now).entries
     # A turn counts by when the reply was written, since that is when an entry could shape it.
     turns = db.rows(
-        "SELECT m.time, score FROM votes v JOIN messages m ON m.chat = v.chat AND m.id = message "
-        "JOIN chats ON chats.id = v.chat WHERE NOT private ORDER BY m.time"
+        "SELECT m.time, score FROM votes v "
+        "CROSS JOIN messages m ON m.chat = v.chat AND m.id = message "
+        "WHERE v.chat NOT IN (SELECT id FROM chats WHERE private) ORDER BY m.time"
     )
     times, scores = [turn[0] for turn in turns], [turn[1] for turn in turns]
     found = []
