@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,9 +51,8 @@ def research(question: tuple[str, ...], findings: Path | None, dry_run: bool, as
         if found.report:
             say(found.report)
         for run in found.runs:
-            files = [path for path in run.files if not path.startswith(".web-cache/")]
             if run.status in ("done", "held"):
-                print_saved(ghost, replace(run, files=files))
+                print_saved(ghost, run)
         if found.path and not dry_run and (ghost.workspace / found.path).exists():
             say(f"\nThe report is kept in {ghost.workspace / found.path}")
         return print_failures(found.runs)

@@ -133,7 +133,8 @@ def _end(
         error=None,
         stopped_by=None,
         held=None,
-        files=to_json(sorted(files)),
+        # Clearing fetched pages out of the cache is not a change to memory.
+        files=to_json(sorted(path for path in files if not path.startswith(".web-cache/"))),
         span=json.dumps(outcome.span),
         result=to_json(outcome.result),
         ended=now.timestamp(),

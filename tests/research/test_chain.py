@@ -23,6 +23,7 @@ def test_a_question_becomes_a_note_a_reference_and_an_edge(world, site):
     assert (found.notes, found.references) == (["notes/Electric kilns.md"], [f"{KILNS}.md"])
     assert under(world, "references") == [f"{KILNS}.md"]
     assert under(world, ".web-cache") == []
+    assert not [path for run in found.runs for path in run.files if ".web-cache" in path]
     assert world.read(f"{KILNS}.md").startswith(
         f'---\nurl: "{url}"\ntitle: Electric kilns\nfetched: "2026-03-10T10:00:00+00:00"\n---\n'
     )
