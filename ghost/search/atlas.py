@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ghost.base.workspace import IDENTITY_FILES, Workspace, usual
 from ghost.memory.markdown import Link
+from ghost.memory.playbook import PATH as PLAYBOOK
 from ghost.search.resolve import Vaults, handles_asked, handles_of
 from ghost.search.store import Store
 from ghost.search.words import name_key
@@ -70,6 +71,8 @@ def _answering(
 def _shelf(path: str, kind: str) -> str:
     if path in IDENTITY_FILES:
         return "identity"
+    if usual(path) == PLAYBOOK:
+        return "playbook"
     return "reviews" if usual(path).startswith("reflection/") else kind
 
 

@@ -12,7 +12,7 @@ from ghost.search.atlas import AMONG, listed
 from ghost.search.filters import Filter
 from ghost.search.store import Store
 
-SHELVES = ("notes", "diary", "references", "reports", "reviews", "identity")
+SHELVES = ("notes", "diary", "references", "reports", "reviews", "playbook", "identity")
 SHOWN_CITERS = 3
 SHOWN_FACETS = 24
 _CITERS = "(SELECT count(DISTINCT start) FROM edges WHERE end = cards.id AND start != end)"

@@ -21,6 +21,12 @@ def render(template: str, values: dict[str, Any]) -> bytes:
     return _templates().get_template(template).render(values).encode(errors="replace")
 
 
+def compile_all() -> None:
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+    _markdown("*")
+
+
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(

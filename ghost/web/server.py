@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from ghost.base.errors import ConfigError
+from ghost.base.errors import ConfigError, GhostError
 from ghost.base.listen import LOOPBACK, PortInUse, listen
 from ghost.web.app import create_app
+from ghost.web.rendering import compile_all
 
 if TYPE_CHECKING:
     from ghost.api import Ghost
@@ -30,4 +32,15 @@ def serving(
                 raise ConfigError(f"{error} Choose another with --port.") from error
             bound = stack.enter_context(listen(app, 0))
             notify(f"Port {USUAL_PORT} is taken, so the page is on port {bound}.")
+        warming = threading.Thread(target=_warm, args=(ghost,), daemon=True)
+        warming.start()
+        stack.callback(warming.join)
         yield f"http://{LOOPBACK}:{bound}/?token={token}"
+
+
+def _warm(ghost: Ghost) -> None:
+    """Pay now what the first visit would: templates, imports, the link tables and the agents."""
+    compile_all()
+    for read in (ghost.learned, lambda: ghost.library().sizes(), ghost.timetable):
+        with suppress(GhostError):  # the page that needs it says what is wrong
+            read()
