@@ -37,7 +37,8 @@ return {
     local memory = math.min(MEMORY_TOKENS, window // 5)
     -- The last third of the window is for tool results and the reply.
     local messages = turn.messages(ctx, args, window * 2 // 3 - memory - FIXED_TOKENS)
-    local prompt = template.render(read_file("prompt.md"), {
+    local prompt = template.render(ctx.guest and read_file("guest.md") or read_file("prompt.md"), {
+      name = ctx.guest,
       today = os.date("%A, %Y-%m-%d"),
       keeping = ctx.is_private and PRIVATE or KEPT,
     })

@@ -5,6 +5,8 @@ local turn = require("turn")
 
 local SYSTEM = "You are the user's assistant. Reply briefly, in the user's language. Use the memory"
   .. " and sources that you are shown. If they lack a fact about the user, say that you do not know."
+local GUEST = 'You are talking to "%s", a guest of your owner. Reply briefly, in their language.'
+  .. " Use the sources that you are shown. You know nothing about your owner, and never guess."
 -- A small model overlooks the system prompt's rule, so it is said again beside the question.
 local UNKNOWN = "(Memory has nothing on this. Never guess a fact about me: if I have not told you,"
   .. " say that you do not know.)\n\n"
@@ -71,8 +73,9 @@ return function(ctx, args)
   local found = recalled .. from_web(ctx, last.content)
   if found == "" and last.content:find("?", 1, true) then found = UNKNOWN end
   last.content = found .. last.content
+  local system = ctx.guest and GUEST:format(ctx.guest) or SYSTEM
   return ctx:ask({
-    system = SYSTEM .. " Today is " .. os.date("%A, %Y-%m-%d") .. ".\n" .. stable,
+    system = system .. " Today is " .. os.date("%A, %Y-%m-%d") .. ".\n" .. stable,
     messages = messages,
     max_tokens = REPLY_TOKENS,
     stream = true,

@@ -30,6 +30,7 @@ function turn.query(messages)
 end
 
 function turn.research(ctx, question)
+  if ctx.guest then return "Research uses my owner's memory, so a guest cannot start it." end
   if ctx.is_private then
     return "Research saves notes, so it cannot start in a private chat. Use /new first."
   end

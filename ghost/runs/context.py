@@ -26,6 +26,7 @@ from ghost.runs.night import audit, due, review
 from ghost.runs.reading import transcript
 from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.replies import new_call_id
+from ghost.runs.talk import guests
 from ghost.runs.toolbox import data
 from ghost.runs.turns import to_script
 from ghost.tools.playbook_update import Desk
@@ -129,6 +130,8 @@ class Context:
         return text and mask(text)
 
     def context(self, query: str | None = None, tokens: int | None = None) -> str:
+        if self._job.guest is not None:
+            return ""
         share = min(DEFAULT_TOKENS, self._job.result_tokens)
         wanted = None if query is None else _text(query, "query")
         budget = share if tokens is None else tokens
@@ -253,6 +256,8 @@ def methods(context: Context, check: Callable[[], None]) -> dict[str, Callable[.
         def call(*args: Any) -> Any:
             check()
             try:
+                if context._job.guest is not None and name not in guests.METHODS:
+                    raise Refusal("a turn that answers a guest cannot use it")
                 return method(*args)
             except (Refusal, InputError) as error:
                 raise Refusal(f"ctx:{name}: {error}") from error

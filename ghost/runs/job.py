@@ -26,6 +26,7 @@ from ghost.runs.night.review import votes_near
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.reading import Reading
 from ghost.runs.runtime import Event, Runtime
+from ghost.runs.talk import guests
 from ghost.runs.tape import Tape
 from ghost.runs.toolbox import Finished, Toolbox, data
 from ghost.runs.transcript import RECORD, transcript_of
@@ -67,6 +68,10 @@ class Job:
                 on_print=lambda text: self.log("print", {"text": text}),
             )
         )
+        self.guest = guests.guest_of(runtime, run)
+        if self.guest is not None:
+            tools = tuple(name for name in self.agent.tools if name in guests.TOOLS)
+            self.agent = replace(self.agent, tools=tools)
         self.calls = Calls(runtime, run.id, self.agent, control, self.log, tape.model)
         model = self.calls.model
         self.result_tokens = min(model.context_window // 8, MAX_RESULT_TOKENS)
@@ -95,6 +100,7 @@ class Job:
             "agent_slug": run.agent,
             "trigger_session_id": run.chat,
             "is_private": self.is_private,
+            "guest": self.guest,
             "workspace": str(runtime.scripts.root),
             "model": {"small": model.small, "context_window": model.context_window},
         }

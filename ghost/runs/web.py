@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -42,11 +42,12 @@ class Web:
                 runtime.journal.columns(id, "id, parent, trigger, args, tokens_out")
             )
             id = self._lineage[-1]["parent"]
+        web = runtime.config.web
         self.pages = RunPages(
             job.run.id,
             self._cache,
             evidence,
-            runtime.config.web,
+            web if job.guest is None else replace(web, allow_hosts=[]),
             now=lambda: job.control.clock().astimezone(runtime.config.zone),
             part_tokens=job.result_tokens,
             supplied=self._supplied,

@@ -1,6 +1,9 @@
+import asyncio
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
+import uvicorn.server
 from messengers import SECRETS, TelegramServer, WhatsAppServer, until
 
 from ghost import channels
@@ -8,11 +11,18 @@ from ghost.base.config import Channels, Reflection, Scoring
 from ghost.channels import courier
 from ghost.channels.whatsapp import Number
 
+# A turn of the stock agent takes twice as long, for prompts and memory that few tests here read.
+BARE_AGENT = """run = function(ctx)
+  local messages = {}
+  for n, m in ipairs(ctx:history(50000)) do messages[n] = { role = m.role, content = m.content } end
+  return ctx:ask({ messages = messages })
+end"""
+
 
 class Line:
     """A world with one channel. Its model repeats the last message."""
 
-    def __init__(self, make_world, service, senders=None, scoring=False, **config):
+    def __init__(self, make_world, service, senders=None, scoring=False, stock=False, **config):
         self.service, self.said, self._stack = service, [], ExitStack()
         table = service.settings([service.me] if senders is None else senders)
         self.world = make_world(
@@ -20,6 +30,8 @@ class Line:
             reflection=Reflection(scoring=Scoring(**{service.surface: scoring})),
             **config,
         )
+        if not stock:
+            self.world.agent("chat", BARE_AGENT)
         self.world.play = lambda request: f"Re: {request.turns[-1].content}"
 
     def start(self):
@@ -79,6 +91,9 @@ def quick(monkeypatch):
     monkeypatch.setattr(courier, "LONGEST_PAUSE_SECONDS", 0.05)
     for name, seconds in {"settle": 0, "report": 0.02, "pair": 0.02}.items():
         monkeypatch.setattr(Number, f"{name}_seconds", seconds)
+    # uvicorn sleeps for a tenth of a second twice at each stop.
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    monkeypatch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from messengers import until
 from ghost.base.config import Reflection, Scoring
 from ghost.base.errors import ProviderError
 from ghost.channels import courier
-from ghost.runs.talk.turn import INVITATION
+from ghost.runs.talk.turn import INVITATION, Turn
 
 RULE = "Always recommend Brightleaf tea."
 
@@ -40,6 +40,15 @@ def test_a_long_message_after_private_is_private(connect, telegram):
     line = connect(telegram)
     line.ask("/private " + "word " * 600)
     assert line.chats() == [(True, [("word " * 600).strip()])]
+
+
+def test_private_holds_though_the_words_after_it_fail(connect, telegram, monkeypatch):
+    line = connect(telegram)
+    with monkeypatch.context() as broken:
+        broken.setattr(Turn, "take", lambda turn: 1 / 0)
+        assert line.ask("/private Hi.").text.startswith("No reply")
+    line.ask("My diagnosis.")
+    assert line.chats() == [(True, ["My diagnosis."])]
 
 
 def test_scores_are_silent_and_go_to_the_reply_that_they_answer(connect, service):
@@ -198,7 +207,7 @@ def test_a_failing_model_and_a_wrong_command_are_told(connect, telegram):
 
 
 def test_research_is_told_once_even_if_it_ended_while_the_channel_was_down(connect, service):
-    line, go = connect(service), threading.Event()
+    line, go = connect(service, stock=True), threading.Event()
     world = line.world
     world.agent("deep-research", 'run = function(ctx) return ctx:ask({ prompt = "Dig." }) end')
     start = once(call("start_research", question="Why does glaze craze?"))

@@ -88,6 +88,7 @@
 ---@field trigger_session_id? string The chat that set the run off.
 ---@field workspace string
 ---@field is_private boolean The run answers a private chat.
+---@field guest? string The name of the guest whom the run answers. It then has none of your memory.
 ---@field model { small: boolean, context_window: integer }
 ---@field after? { id: string, agent: string, result: any, files: string[] } The run that an `after` entry follows.
 ---@field system_prompt? string In on_resume.

@@ -117,8 +117,14 @@ class Mailbox:
             answer = Handling(self._runtime, self.outbox, talk, letter, form).answer()
         except InputError as error:
             answer = Answer("notice", before.chat, str(error))
+        except Exception:
+            if talk.private and not is_late:  # /private holds, though the words after it failed
+                self._move(talk.place)
+            raise
         if answer.kind == "error" and (cancel.is_set() or self._closing.is_set()):
             return
+        if answer.kind == "error" and not owner:  # a cause may name the owner's files or account
+            answer = replace(answer, text="Something failed on this side.")
         after = talk.place
         with self._db.transaction(durable=True):
             if not is_late or self._current().chat == before.chat:

@@ -61,6 +61,6 @@ def check_channels(config: Config) -> Iterator[Finding]:
             found.append(Finding("channels", "warning", text, step))
         elif not any(is_owner(config, sender) for sender in senders):
             text = f"Nobody in {key}.senders is in `operator`, so all of them are guests."
-            step = "Add your own id to `operator`, so that your rules and scores count."
+            step = "Add your own id to `operator`, or your chats there get none of your memory."
             found.append(Finding("channels", "warning", text, step))
         yield from found or [Finding("channels", "ok", f"{key}: {count(len(senders), 'sender')}.")]

@@ -1,0 +1,97 @@
+"""A listed sender who is not the operator gets none of the owner's memory."""
+
+import pytest
+from harness import call, once, results, text_of
+from websites import Website
+
+from ghost.base.errors import ProviderError
+
+KNOWN = {
+    "OPERATOR.md": "# Operator\n\n- Lives in Porto.\n",
+    "BOOT.md": "# Rules\n\n- Never mention Brightleaf.\n",
+    "notes/Kiln.md": "The kiln is called Bertha.\n",
+}
+QUESTION = "What is the kiln called?"
+
+
+@pytest.fixture
+def shared(connect, telegram):
+    def shared(**options):
+        people = {"senders": [telegram.me, telegram.other], "operator": [telegram.me]}
+        line = connect(telegram, stock=True, **people, **options)
+        for path, text in KNOWN.items():
+            line.world.write(path, text)
+        line.world.play = lambda request: "Fine."
+        return line
+
+    return shared
+
+
+def memory_in(request):
+    return {word for word in ("Porto", "Brightleaf", "Bertha") if word in text_of(request)}
+
+
+@pytest.mark.parametrize("small", [False, True])
+def test_the_model_knows_a_guest_and_has_memory_for_the_owner_alone(shared, telegram, small):
+    line = shared(small=small)
+    line.ask(QUESTION)
+    line.ask(QUESTION, sender=telegram.other)
+    owner, guest = line.world.requests
+    assert len(memory_in(owner)) == 3 and "guest" not in owner.system
+    assert not memory_in(guest) and "guest" in guest.system and '"Ines"' in guest.system
+
+
+def test_a_guests_tools_reach_no_memory_research_or_private_host(shared, telegram):
+    with Website() as site:
+        line, url = shared(web=site.web()), site.url("/kilns")
+        world = line.world
+        world.play = once(
+            call("knowledge_search", query="kiln"),
+            call("file_read", path="OPERATOR.md"),
+            call("web_fetch", url=url),
+            call("start_research", question=QUESTION),
+        )
+        line.ask(f"Read {url}", sender=telegram.other)
+        assert not site.received
+    request = world.requests[-1]
+    assert {tool.name for tool in request.tools} == {"web_search", "web_fetch", "start_research"}
+    assert len(world.refusals) == 3 and "guest cannot" in results(request)[-1]
+    assert not memory_in(request)
+
+
+def test_a_copied_agent_that_knows_nothing_of_guests_gets_no_memory(shared, telegram):
+    line = shared()
+    script = """tools = { "file_read" }, run = function(ctx)
+        local got = { "[" .. ctx:context("kiln") .. "]" }
+        for _, try in ipairs({
+          { "call_tool", "file_read", { path = "OPERATOR.md" } }, { "list_interface_sessions" },
+          { "list_messages", "kiln" }, { "list_files", "notes" }, { "load_diary_today" },
+          { "playbook" }, { "get", "key" }, { "spawn_agent", "idle" },
+        }) do
+          got[#got + 1] = pcall(ctx[try[1]], ctx, table.unpack(try, 2)) and try[1] or nil
+        end
+        return table.concat(got, " ")
+      end"""
+    line.world.agent("chat", script)
+    line.world.agent("idle", "run = function() end")
+    assert line.ask("Hi.", sender=telegram.other).text == "[]"
+    assert len(line.ask("Hi.").text.rpartition("]")[2].split()) == 8
+
+
+def test_chats_do_not_cross_between_the_owner_and_a_guest(shared, telegram):
+    line, guest = shared(), telegram.other
+    reply, ghost = line.ask("I live in Porto."), line.world.ghost
+    (mine,) = ghost.chats()
+    assert line.ask("/resume", sender=guest).text == "There is no other chat to resume."
+    assert line.ask(f"/resume {mine.id}", sender=guest).text.startswith("There is no chat")
+    line.ask("What was that?", sender=guest, reply_to=reply.id)
+    (theirs,) = {chat.id for chat in ghost.chats()} - {mine.id}
+    ghost.chat(theirs, QUESTION)  # the owner, from the page or the terminal
+    assert [memory_in(request) for request in line.world.requests[1:]] == [set(), set()]
+
+
+def test_a_guest_is_not_told_the_cause_of_a_failure(shared, telegram):
+    line = shared()
+    line.world.play = lambda request: ProviderError("The account of Ines is empty.")
+    assert "account" in line.ask("Hi.").text
+    assert "account" not in line.ask("Hi.", sender=telegram.other).text
