@@ -24,6 +24,7 @@ NEWS_SECONDS = 15  # for research that another process finishes
 TYPING_AFTER_SECONDS: float = 1  # a score or a command is handled before that
 STOP_SECONDS = 5
 MAX_STRANGERS = 100
+MAX_DOUBTS = 20  # then a part is given up: it may arrive each time, and holds up all after it
 REPEAT_SECONDS = 3600
 IN_GROUPS = "I do not read or answer in groups, where others would see your memory. Write here."
 
@@ -49,7 +50,8 @@ class Desk:
         self._said = {old: at for old, at in list(self._said.items()) if now - at < REPEAT_SECONDS}
         if line not in self._said and not self.stop.is_set():
             self._said[line] = now
-            self._notify(f"{self.service.title}: {line}")
+            with suppress(OSError):  # a closed terminal must not end the thread that speaks
+                self._notify(f"{self.service.title}: {line}")
 
     def courier(self, *ids: str) -> Courier | None:
         """For the sender with any of these ids, if they are listed."""
@@ -178,14 +180,14 @@ class Courier:
 
     def _failed(self, part: Part, failure: Failure) -> None:
         outbox, what = self._box.outbox, f"A message to {self._sender}"
-        if failure.outcome == "refused":
+        doubted = failure.outcome == "unsure"
+        if failure.outcome == "refused" or (doubted and part.doubts + 1 >= MAX_DOUBTS):
             outbox.refused(part)
             self._desk.say(f"{what} was refused. {failure}")
         elif failure.outcome == "closed":
             outbox.park(part)
             self._desk.say(f"{what} waits until they write again. {failure}")
         else:
-            doubted = failure.outcome == "unsure"
             wait = failure.wait_seconds or pause(part.tries)
             outbox.postpone(
                 part, max(wait, doubted * self._service.report_seconds), doubted=doubted

@@ -16,7 +16,7 @@ from ghost.runs.talk.outbox import Part
 
 TIMEOUT_SECONDS: float = 60  # long, since a send that is given up may arrive all the same
 # What reading a field of a payload raises if that is not as documented.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError)
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 # These come before the first byte of a request has left.
 _UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 

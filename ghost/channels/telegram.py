@@ -75,7 +75,7 @@ class Bot:
             raise Failure("later", "This bot has a webhook. Delete that, or use another bot.")
         if status == 409:
             raise Failure("later", "Another program polls this bot. Stop it, or use another bot.")
-        if status == 403:  # the bot is blocked, or was never started
+        if status == 403 or "chat not found" in cause:  # it is blocked, or was never started
             raise Failure("closed", cause)
         raise Failure("refused" if 400 <= status < 500 else "unsure", cause)
 
@@ -85,10 +85,12 @@ class Bot:
 
     def send(self, sender: str, part: Part) -> str | None:
         if part.reaction:
-            number, reaction = int(part.reaction.split("-")[1]), [{"type": "emoji", "emoji": NOTED}]
-            self._call(
-                "setMessageReaction", chat_id=int(sender), message_id=number, reaction=reaction
-            )
+            bot, number = part.reaction.split("-")[:2]
+            if bot == self._id:  # with another bot, that number is another message
+                target = {"chat_id": int(sender), "message_id": int(number)}
+                self._call(
+                    "setMessageReaction", reaction=[{"type": "emoji", "emoji": NOTED}], **target
+                )
             return None
         # A preview would have Telegram fetch any address that a page led the model to write.
         previews = {"is_disabled": True}
@@ -114,8 +116,8 @@ class Bot:
     def _poll(self, desk: courier.Desk) -> None:
         """An offset makes Telegram drop all before it, so it moves only past what is on disk.
 
-        It is sent until Telegram has taken it, and never kept: after a quiet week, update ids
-        start again at a random number, which may be lower.
+        It is sent once, even if that fails: after a quiet week, update ids start again at a
+        random number, which may be lower. What comes twice for want of it is known as a repeat.
         """
         offset: dict[str, int] = {}
         faults, kinds = 0, ["message", "edited_message"]
@@ -133,7 +135,7 @@ class Bot:
                 faults = 0
             except Exception as error:
                 desk.say(f"Nothing is received for now. {courier.cause_of(error)}")
-                faults += 1
+                offset, faults = {}, faults + 1
                 asked = error.wait_seconds if isinstance(error, Failure) else None
                 desk.stop.wait(asked or min(courier.pause(faults), LONGEST_POLL_PAUSE_SECONDS))
 

@@ -132,7 +132,7 @@ def test_random_faults_repeats_and_restarts(connect, service, seed):
         if chance.random() < 0.4:
             service.deliver(chance.choice(sent))
         if chance.random() < 0.25:
-            threading.Event().wait(chance.random() / 5)
+            threading.Event().wait(chance.random() / 20)
             line.restart()
     line.rest()
     wanted = []

@@ -8,6 +8,7 @@ import traceback
 import pytest
 from messengers import BOT_TOKEN, LOST, SECRETS, until
 
+from ghost.channels import courier
 from ghost.channels import telegram as polling
 from ghost.channels.service import Endpoint, Failure
 from ghost.channels.webhook import MAX_BODY_BYTES
@@ -17,12 +18,12 @@ from ghost.runs.talk.mailbox import LATE
 
 def test_telegram_is_left_alone_for_as_long_as_it_asks(connect, telegram):
     line = connect(telegram)
-    telegram.faults = [telegram.rate_limit(1)]
+    telegram.faults = [telegram.rate_limit(0.4)]
     telegram.write("/help")
     line.told("rate limit")
     line.restart()
     telegram.texts(1)
-    assert telegram.tries[1] - telegram.tries[0] >= 0.99
+    assert telegram.tries[1] - telegram.tries[0] >= 0.39
 
 
 def test_update_ids_may_start_again_lower_and_the_bot_may_change(connect, telegram, monkeypatch):
@@ -42,6 +43,54 @@ def test_update_ids_may_start_again_lower_and_the_bot_may_change(connect, telegr
     line.restart()
     telegram.deliver(first | {"text": "Three."})
     assert telegram.texts(3)[2] == "Re: Three."
+
+
+def test_an_offset_does_not_outlast_an_outage(connect, telegram):
+    line = connect(telegram)
+    until(lambda: telegram._poller)
+    telegram.poll_faults = [telegram.error(502, "Bad Gateway")] * 10_000
+    telegram.write("One.")
+    telegram.texts(1)
+    line.told("Bad Gateway")
+    telegram.updates, telegram.update_ids = [], itertools.count(7)  # a week has passed
+    telegram.write("Two.")
+    telegram.poll_faults = []
+    assert telegram.texts(2) == ["Re: One.", "Re: Two."]
+
+
+def test_a_new_bot_waits_to_be_started_and_reacts_to_nothing_old(connect, telegram, monkeypatch):
+    line = connect(telegram, scoring=True)
+    line.ask("One.")
+    telegram.faults = [telegram.rate_limit()] * 10_000
+    telegram.write("8")
+    telegram.write("/new")
+    until(lambda: len(line.world.runtime.db.rows("SELECT * FROM outbox")) == 3)
+    line.stop()
+    telegram.token = "7000002:another"
+    monkeypatch.setenv("BOT_TOKEN", telegram.token)
+    telegram.faults = [telegram.error(400, "Bad Request: chat not found")]
+    line.start().told("waits until they write again")
+    assert line.ask("/start").text == "A new chat." and not telegram.reactions
+
+
+def test_a_part_that_always_breaks_the_service_holds_up_nothing(connect, telegram, monkeypatch):
+    monkeypatch.setattr(courier, "MAX_DOUBTS", 3)
+    line = connect(telegram)
+    telegram.faults = [telegram.rate_limit()] * 3 + [telegram.error(500, "Internal")] * 3
+    assert line.ask("One.").text.startswith("A part of a reply could not be sent.")
+    assert line.ask("Two.").text == "Re: Two."
+
+
+def test_a_closed_terminal_stops_nothing(connect, telegram):
+    class Closed(list):
+        def append(self, line):
+            raise BrokenPipeError
+
+    line = connect(telegram)
+    line.stop()
+    line.said = Closed()
+    telegram.poll_faults = [telegram.error(502, "Bad Gateway")]
+    assert line.start().ask("/new").text == "A new chat."
 
 
 def test_polling_says_what_is_wrong_once_and_recovers(connect, telegram, caplog):

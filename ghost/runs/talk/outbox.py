@@ -21,6 +21,7 @@ class Part:
     tries: int  # this one included
     text: str = ""  # empty for a reaction
     reaction: str | None = None  # the service's id of the message to react to
+    doubts: int = 0  # earlier tries that may have arrived
 
 
 class Outbox:
@@ -68,7 +69,7 @@ class Outbox:
     def recover(self, wait_seconds: float) -> None:
         """A part that was under way when the process died may or may not have arrived."""
         self._db.execute(
-            "UPDATE outbox SET state = 'waiting', doubted = 1, not_before = ? "
+            "UPDATE outbox SET state = 'waiting', doubted = doubted + 1, not_before = ? "
             f"WHERE {_UNSENT} AND state = 'sending'",
             *(time.time() + wait_seconds, self._person),
         )
@@ -103,13 +104,13 @@ class Outbox:
                     return None
             pieces = (AGAIN if row["doubted"] else "", body, row["text"])
             text = "" if row["reaction"] else "\n\n".join(filter(None, pieces))
-            return Part(row["seq"], row["tries"] + 1, text, row["reaction"])
+            return Part(row["seq"], row["tries"] + 1, text, row["reaction"], row["doubted"])
 
     def sent(self, part: Part, remote: str | None) -> None:
         self._end(part, "state = 'done', text = NULL, remote = ?", remote)
 
     def postpone(self, part: Part, seconds: float, *, doubted: bool = False) -> None:
-        changes = "state = 'waiting', not_before = ?, doubted = doubted OR ?"
+        changes = "state = 'waiting', not_before = ?, doubted = doubted + ?"
         self._end(part, changes, time.time() + seconds, doubted)
 
     def park(self, part: Part) -> None:
