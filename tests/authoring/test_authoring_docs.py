@@ -73,7 +73,7 @@ def test_the_fields_that_scripts_really_get(world):
     world.play = ["Done."]
     got = world.ghost.run("a", chat="kiln").result
     assert set(got["state"]) == annotated("State") == tabled("lua.md", "state")
-    assert {*got["ctx"], "after", "system_prompt", "messages"} == annotated("Context")
+    assert {*got["ctx"], "after", "guest", "system_prompt", "messages"} == annotated("Context")
     assert set(re.findall(r"`ctx\.(\w+)`", doc("lua.md"))) == annotated("Context")
 
 
