@@ -285,4 +285,8 @@ class TestWithAVaultAndTheWeb:
         page = get(site, "/memory/file/notes/Kiln.md")
         (receipt,) = page.xpath("//*[@class='receipt']//a/@href")
         assert texts(get(site, receipt), "//mark[@id='found']") == [fact[:-1]]
+        (run,) = [run for run in world.ghost.runs() if "notes/Kiln.md" in run.files]
+        for address in ("/", f"/runs/{run.id}"):
+            links = get(site, address).xpath("//a/@href")
+            assert receipt in links and source["url"] not in links
         assert "Cited by Kiln" in texts(get(site, "/memory/references?order=cited"), "//li/p")
