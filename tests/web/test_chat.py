@@ -215,3 +215,21 @@ def test_research_is_shown_at_work_and_only_a_post_takes_its_news(world, site):
     assert ended.wait(30) and "Cool it slowly." not in view(site, chat)
     assert [site.post("/chat/news", data={"chat": chat}).json()["added"] for _ in "12"] == [1, 0]
     assert "Cool it slowly." in view(site, chat)
+
+
+def test_a_private_chat_shows_why_its_first_turn_failed(world, site):
+    world.play = [ProviderError("The key is wrong.")]
+    chat = send(site, "Hello", private=1)["chat"]
+    assert "The key is wrong." in view(site, chat)
+    assert "The key is wrong." not in site.get("/runs").text
+
+
+def test_without_scripts_a_reply_under_way_is_announced(world, site):
+    go = threading.Event()
+    world.play = lambda request: go.wait(30) and "Fine."
+    state = start(site, "Hello").json()
+    while not state["stored"]:
+        state = poll(site, state)
+    assert "<noscript>" in view(site, state["chat"])
+    go.set()
+    assert "<noscript>" not in view(site, finish(site, state)["chat"])

@@ -132,7 +132,7 @@ async function follow(id, state) {
   }
   if (state.kind === "score") toast(state.note);
   await update();
-  // The transcript gives the cause of a failure, unless the chat is private or nothing was stored.
+  // The transcript gives the cause of a failure, unless nothing was stored.
   const told = state.kind === "error" && byId("unanswered")?.textContent.includes(state.note);
   if (state.kind === "notice") note(state.note.replace(/^(\/\w+) +/gm, "$1 · ")); // no columns here
   else note(["reply", "score"].includes(state.kind) || told ? "" : state.note, true);

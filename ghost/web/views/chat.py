@@ -67,12 +67,15 @@ def transcript(visit: Visit) -> Response:
         id, around=query.get("message"), before=query.get("before"), after=query.get("after")
     )
     chat = window.listed.chat
+    # A private chat's run does not keep the cause of its failure.
+    asked = _replies_of(visit).get(activity.message or "")
     return visit.render(
         "chat/one.html",
         window=window,
         chat=chat,
         activity=activity,
         writing=writing.id if writing else "",
+        cause=asked.note if asked and (asked.chat, asked.kind) == (id, "error") else "",
         is_own=chat.interface == OWN_ORIGIN,
         # News is given once, and a host program that made a chat waits for it.
         has_news=chat.interface == OWN_ORIGIN and chat.id.startswith(f"{PREFIX}-"),
