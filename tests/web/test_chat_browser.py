@@ -136,3 +136,38 @@ def test_it_opens_at_a_message_and_then_follows_the_end_and_its_news(world, go, 
     page.get_by_label("Message").fill("Research crazing")
     page.get_by_role("button", name="Send").click()
     expect(page.locator("#transcript").get_by_text("Cool it slowly.")).to_be_in_viewport()
+
+
+def test_a_typed_ten_is_not_a_zero(world, go, page):
+    page.goto(VIEW)
+    radio(page, 0).focus()
+    page.keyboard.type("10")
+    expect(page.locator(".scale")).to_have_attribute("data-score", "10")
+    page.keyboard.type("0")
+    expect(chosen(page)).to_have_text("0")
+
+
+def test_an_open_tab_says_that_ghost_is_away_and_catches_up(world, go, page):
+    page.goto(VIEW)
+    box, banner = page.get_by_label("Message"), page.locator("#offline")
+    box.fill("Half a thought")
+    page.context.set_offline(True)
+    expect(banner).to_contain_text("Ghost does not answer")
+    expect(banner).to_be_visible()
+    world.say("Meanwhile.", chat="chat-1")
+    page.context.set_offline(False)
+    expect(page.locator("#transcript")).to_contain_text("Meanwhile.")
+    expect(banner).to_be_hidden()
+    expect(box).to_have_value("Half a thought")
+    expect(box).to_be_focused()
+
+
+def test_a_forgotten_chat_leaves_an_open_tab_which_then_rests(world, go, page):
+    page.goto(VIEW)
+    page.get_by_label("Message").fill("Half a thought")
+    world.ghost.forget(chat="chat-1").apply()
+    expect(page.locator("#offline")).to_contain_text("It may have been forgotten")
+    assert "Hello" not in page.content() and "cone six" not in page.content()
+    page.wait_for_event("request", lambda request: request.url.endswith("/pulse"))
+    assert page.wait_for_event("request").url.endswith("/pulse")
+    expect(page.get_by_label("Message")).to_have_value("Half a thought")

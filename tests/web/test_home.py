@@ -166,3 +166,18 @@ def test_removing_an_item_in_chromium(world, page):
     remove.press("Enter")
     expect(remove).to_have_count(0)
     expect(page.locator(".item", has_text="Grows figs.")).to_be_focused()
+
+
+def test_selected_text_is_left_alone_until_the_reader_acts(world, page):
+    learn(world, "Keeps bees.", "Grows figs.")
+    page.goto("/")
+    page.locator(".prose", has_text="Keeps bees.").select_text()
+    learn(world, "Plays chess.")
+    page.wait_for_event("response", lambda response: response.url == page.url)
+    for _ in range(2):  # the list waits, without being fetched over and over
+        assert page.wait_for_event("request").url.endswith("/pulse")
+    assert page.evaluate("String(getSelection())").strip() == "Keeps bees."
+    remove = page.get_by_role("button", name="Remove: Keeps bees.")
+    remove.press("Enter")
+    expect(remove).to_have_count(0)
+    expect(page.locator("#learned")).to_contain_text("Plays chess.")

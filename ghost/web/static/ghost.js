@@ -33,7 +33,8 @@ export async function request(address, options = {}) {
   }
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
-  throw new Error(answer.error ?? `Ghost answered ${response.status} ${response.statusText}.`);
+  const words = answer.error ?? `Ghost answered ${response.status} ${response.statusText}.`;
+  throw Object.assign(new Error(words), { status: response.status });
 }
 
 export async function post(address, fields) {
@@ -47,7 +48,9 @@ const regions = () => [...document.querySelectorAll("[id][data-live]")];
 let revision = document.documentElement.dataset.revision;
 let refreshed = Date.now();
 let latest = 0;
-let behind = false;
+let behind = []; // regions that were in use when they changed
+let away = false;
+let lost = ""; // why there is nothing at this address any more
 
 function isInUse(region) {
   const selection = getSelection();
@@ -85,16 +88,28 @@ function swap(old, fresh) {
 export async function refresh() {
   if (!regions().length) return;
   const mine = ++latest;
-  const html = await (await request(location.href)).text();
+  let [html, why] = ["", ""];
+  try {
+    html = await (await request(location.href)).text();
+  } catch (error) {
+    if (error.status !== 400 && error.status !== 404) throw error;
+    why = error.message;
+  }
   if (mine !== latest) return;
   const page = new DOMParser().parseFromString(html, "text/html");
   refreshed = Date.now();
-  behind = false;
+  behind = [];
+  lost = why;
+  document.title = lost ? "Ghost" : page.title;
   for (const region of regions()) {
+    if (lost) {
+      region.replaceChildren(); // what was forgotten must not stay on the screen
+      served.delete(region.id);
+    }
     const fresh = page.getElementById(region.id);
     if (!fresh || fresh.outerHTML === served.get(region.id)) continue;
     if (isInUse(region)) {
-      behind = true;
+      behind.push(region);
     } else {
       served.set(region.id, fresh.outerHTML);
       swap(region, fresh);
@@ -102,21 +117,28 @@ export async function refresh() {
   }
 }
 
-async function pulse() {
+function warn(text) {
   const banner = document.getElementById("offline");
+  if (banner.textContent !== text) banner.textContent = text; // or a screen reader repeats it
+  banner.hidden = !text;
+}
+
+async function pulse() {
   try {
     if (document.hidden) return;
     const now = (await (await request("/pulse")).json()).revision;
-    const changed = now !== revision || !banner.hidden;
+    const changed = now !== revision || away;
     // Once a minute at least, for the sake of "5 min ago".
     const seconds = Math.min(60, ...regions().map((region) => Number(region.dataset.live) || 60));
     if (changed) document.dispatchEvent(new CustomEvent("ghost:change"));
-    if (changed || behind || Date.now() - refreshed >= seconds * 1000) await refresh();
+    const isFreed = behind.some((region) => !isInUse(region));
+    if (changed || isFreed || Date.now() - refreshed >= seconds * 1000) await refresh();
     revision = now;
-    banner.hidden = true;
+    away = false;
+    warn(lost);
   } catch (error) {
-    banner.textContent = error.message;
-    banner.hidden = false;
+    away = true;
+    warn(error.message);
   } finally {
     setTimeout(pulse, PULSE_MS);
   }
@@ -129,6 +151,8 @@ if (revision) setTimeout(pulse, PULSE_MS);
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
+  // A selection would keep the outcome from showing.
+  if (form.closest("[data-live]")) getSelection().removeAllRanges();
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
   event.preventDefault();
   if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;

@@ -48,6 +48,9 @@ document.addEventListener("click", (event) => {
   cast(button.form, button.value);
 });
 
+const TEN_MS = 1500;
+let typedOne = -Infinity;
+
 document.addEventListener("keydown", (event) => {
   const bar = event.target.closest("form.scale");
   if (!bar || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -57,7 +60,9 @@ document.addEventListener("keydown", (event) => {
   const to = /^\d$/.test(event.key) ? Number(event.key) : moves[event.key];
   if (to === undefined) return;
   event.preventDefault();
-  const button = buttons[Math.min(Math.max(to, 0), last)];
+  const isTen = event.key === "0" && at === 1 && event.timeStamp - typedOne < TEN_MS;
+  typedOne = event.key === "1" ? event.timeStamp : -Infinity;
+  const button = buttons[isTen ? 10 : Math.min(Math.max(to, 0), last)];
   button.focus();
   cast(bar, button.value);
 });
