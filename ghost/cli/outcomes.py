@@ -35,6 +35,8 @@ def next_step(run: Run) -> str:
     """What happens to a run that is not done, or what the user can do about it."""
     if run.status == "held":
         return f"Held for review: `ghost show {run.id}`, then `ghost approve` or `ghost reject`."
+    if run.status == "failed" and run.trigger == "chat":
+        return "Ask again in that chat."
     if run.status == "failed":
         return f"It waits for `ghost retry {run.id}`."
     if run.retry_at:
