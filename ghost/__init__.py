@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ghost.api import Ghost as Ghost
+    from ghost.authoring.replay import Replay as Replay
     from ghost.base.config import Config as Config
     from ghost.base.config import ModelConfig as ModelConfig
     from ghost.base.errors import ConfigError as ConfigError
@@ -28,63 +29,62 @@ if TYPE_CHECKING:
     from ghost.models.types import ToolCall as ToolCall
     from ghost.models.types import ToolSpec as ToolSpec
     from ghost.models.types import Turn as Turn
-    from ghost.runs.backlog import Backlog as Backlog
-    from ghost.runs.backup import Copy as Copy
-    from ghost.runs.findings import Health as Health
-    from ghost.runs.forget.plan import Plan as Plan
+    from ghost.receipts.forget.plan import Plan as Plan
+    from ghost.receipts.undo import Undone as Undone
+    from ghost.receipts.why import Reason as Reason
     from ghost.runs.journal import Run as Run
     from ghost.runs.journal import Step as Step
     from ghost.runs.recall import Recalled as Recalled
-    from ghost.runs.replay import Replay as Replay
     from ghost.runs.report import Report as Report
-    from ghost.runs.research import Research as Research
     from ghost.runs.runtime import Event as Event
-    from ghost.runs.status import Status as Status
-    from ghost.runs.talk.turn import Answer as Answer
-    from ghost.runs.undo import Undone as Undone
-    from ghost.runs.why import Reason as Reason
     from ghost.search.index import Hit as Hit
     from ghost.search.meaning import Indexed as Indexed
+    from ghost.talk.turn import Answer as Answer
+    from ghost.upkeep.backup import Copy as Copy
+    from ghost.upkeep.findings import Health as Health
+    from ghost.work.backlog import Backlog as Backlog
+    from ghost.work.research import Research as Research
+    from ghost.work.status import Status as Status
 
 # Imported on first use, so that commands that need none of them start quickly.
 _HOMES = {
-    "Answer": "ghost.runs.talk.turn",
-    "Backlog": "ghost.runs.backlog",
+    "Answer": "ghost.talk.turn",
+    "Backlog": "ghost.work.backlog",
     "Chat": "ghost.chats.types",
     "ClosedError": "ghost.host.gate",
     "Config": "ghost.base.config",
     "ConfigError": "ghost.base.errors",
     "Conflict": "ghost.base.errors",
-    "Copy": "ghost.runs.backup",
+    "Copy": "ghost.upkeep.backup",
     "Event": "ghost.runs.runtime",
     "Ghost": "ghost.api",
     "GhostError": "ghost.base.errors",
-    "Health": "ghost.runs.findings",
+    "Health": "ghost.upkeep.findings",
     "Hit": "ghost.search.index",
     "Imported": "ghost.chats.types",
     "Indexed": "ghost.search.meaning",
     "InputError": "ghost.base.errors",
     "Message": "ghost.chats.types",
     "ModelConfig": "ghost.base.config",
-    "Plan": "ghost.runs.forget.plan",
+    "Plan": "ghost.receipts.forget.plan",
     "ProviderError": "ghost.base.errors",
-    "Reason": "ghost.runs.why",
+    "Reason": "ghost.receipts.why",
     "Recalled": "ghost.runs.recall",
     "Reflected": "ghost.coding.project.request",
     "Refusal": "ghost.base.errors",
-    "Replay": "ghost.runs.replay",
+    "Replay": "ghost.authoring.replay",
     "Reply": "ghost.models.types",
     "Report": "ghost.runs.report",
     "Request": "ghost.models.types",
-    "Research": "ghost.runs.research",
+    "Research": "ghost.work.research",
     "Run": "ghost.runs.journal",
-    "Status": "ghost.runs.status",
+    "Status": "ghost.work.status",
     "Step": "ghost.runs.journal",
     "StorageError": "ghost.base.errors",
     "ToolCall": "ghost.models.types",
     "ToolSpec": "ghost.models.types",
     "Turn": "ghost.models.types",
-    "Undone": "ghost.runs.undo",
+    "Undone": "ghost.receipts.undo",
     "Vote": "ghost.chats.scores",
     "Watched": "ghost.coding.watch",
 }

@@ -12,9 +12,9 @@ from ghost.host.bridge import guarded
 if TYPE_CHECKING:
     from ghost.authoring.check import Checked
     from ghost.authoring.listing import Listed
+    from ghost.authoring.replay import Replay
     from ghost.authoring.scaffold import Made
     from ghost.authoring.testing import Tested
-    from ghost.runs.replay import Replay
 
 
 @guarded
@@ -51,7 +51,7 @@ class Agents(Core):
 
     def replay(self, run: str, *, live: bool = False, confirm: Confirm | None = None) -> Replay:
         """What the agent, as it is now, would have done in that run. Changes nothing."""
-        from ghost.runs.replay import replay
+        from ghost.authoring.replay import replay
 
         return replay(self._runtime, run, self._control(confirm=confirm), live=live)
 
@@ -59,6 +59,6 @@ class Agents(Core):
         self, agent: str, since: datetime, *, live: bool = False, confirm: Confirm | None = None
     ) -> Iterator[Replay]:
         """Replay the agent's runs from that time on, oldest first, each as it is asked for."""
-        from ghost.runs.replay import replay_since
+        from ghost.authoring.replay import replay_since
 
         return replay_since(self._runtime, agent, since, self._control(confirm=confirm), live=live)

@@ -9,11 +9,11 @@ from ghost.api.core import Core, PathLike, locate
 from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
 from ghost.host.bridge import guarded
-from ghost.runs.status import Status, is_paused, reminder, set_paused, status
+from ghost.work.status import Status, is_paused, reminder, set_paused, status
 
 if TYPE_CHECKING:
-    from ghost.runs.backup import Copy
-    from ghost.runs.findings import Health
+    from ghost.upkeep.backup import Copy
+    from ghost.upkeep.findings import Health
 
 
 @guarded
@@ -44,7 +44,7 @@ class Upkeep(Core):
 
     def backup(self, path: PathLike) -> Copy:
         """Copy the workspace to a new folder, .zip or .tar.gz. Commits wait meanwhile."""
-        from ghost.runs.backup import backup
+        from ghost.upkeep.backup import backup
 
         return backup(self._runtime, path)
 
@@ -56,14 +56,14 @@ class Upkeep(Core):
         config: PathLike | Config | None = None,
     ) -> Copy:
         """Make a workspace, which must be missing or empty, from the backup at `path`."""
-        from ghost.runs.backup import restore
+        from ghost.upkeep.backup import restore
 
         settings = config if isinstance(config, Config) else load_config(config)
         return restore(path, locate(workspace, settings))
 
     def doctor(self) -> Health:
         """Check this workspace, with the models and tools that were added in Python."""
-        from ghost.runs.doctor import examine
+        from ghost.upkeep.doctor import examine
 
         return examine(self._runtime)
 
@@ -72,6 +72,6 @@ class Upkeep(Core):
         workspace: PathLike | None = None, *, config: PathLike | Config | None = None
     ) -> Health:
         """As `doctor`, for a workspace whose config or database may not open at all."""
-        from ghost.runs.doctor import diagnose
+        from ghost.upkeep.doctor import diagnose
 
         return diagnose(workspace, config)

@@ -14,18 +14,19 @@ from ghost.base.errors import GhostError, InputError
 from ghost.chats.types import Imported, Progress
 from ghost.coding import watch
 from ghost.host.bridge import guarded
-from ghost.runs import decisions, resume, scheduler
-from ghost.runs.backfill import embedding_beside
+from ghost.jobs import resume
+from ghost.receipts.undo import Undone, undo
 from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.report import Report, report
-from ghost.runs.research import Research, research
 from ghost.runs.runtime import Runtime
-from ghost.runs.status import attending
-from ghost.runs.undo import Undone, undo
+from ghost.work import decisions, scheduler
+from ghost.work.backfill import embedding_beside
+from ghost.work.research import Research, research
+from ghost.work.status import attending
 
 if TYPE_CHECKING:
-    from ghost.runs.backlog import Backlog
+    from ghost.work.backlog import Backlog
 
 
 @guarded
@@ -63,7 +64,7 @@ class Work(Core):
 
         `proceed` sees the estimate first. If it says no, nothing is made pending.
         """
-        from ghost.runs.catch_up import Wanted, catch_up
+        from ghost.work.catch_up import Wanted, catch_up
 
         files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         wanted = Wanted(files, imported, since, until, proceed, progress, on_import)
@@ -79,7 +80,7 @@ class Work(Core):
         until: datetime | None = None,
     ) -> Backlog:
         """About what `reflect` would cost: on these chats, the `imported`, or the pending."""
-        from ghost.runs.backlog import estimate, imported_chats
+        from ghost.work.backlog import estimate, imported_chats
 
         chats = [chats] if isinstance(chats, str) else chats
         if imported:

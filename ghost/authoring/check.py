@@ -12,12 +12,12 @@ from ghost.base.clock import system_clock
 from ghost.base.errors import GhostError, InputError, ScriptError, suggest
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
+from ghost.jobs.context import Context
+from ghost.jobs.loading import load_checked, unknown_agents
 from ghost.lua.agent import LOAD_SECONDS, TOOL_ALIASES, Agent, noting
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, find_agent, list_agents, read_inside, skill_path
 from ghost.lua.worker import Worker
-from ghost.runs.context import Context
-from ghost.runs.doctor import load_checked, unknown_agents
 from ghost.runs.runtime import Runtime
 
 _COMPILE = "return function(source) return select(2, load(source, '=')) end"

@@ -9,9 +9,9 @@ from pathlib import Path
 from ghost.base.errors import GhostError
 from ghost.base.secrets import mask
 from ghost.base.workspace import BUNDLED, Workspace
+from ghost.jobs.loading import load_checked
 from ghost.lua.crontab import Entry
 from ghost.lua.library import list_agents
-from ghost.runs.doctor import load_checked
 from ghost.runs.journal import Run
 from ghost.runs.runtime import Runtime
 

@@ -20,20 +20,20 @@ from ghost.base.errors import Refusal, suggest
 from ghost.base.text import count, read_text
 from ghost.base.workspace import Workspace, placed
 from ghost.chats.fields import parse_time
+from ghost.jobs.toolbox import data
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, find_agent
 from ghost.lua.values import Json, LuaFunction, lua_type
 from ghost.models.registry import DEFAULT
 from ghost.models.scripted import FunctionModel
 from ghost.pages.engines import Result
-from ghost.runs import scheduler
 from ghost.runs.control import Control
 from ghost.runs.journal import Run
 from ghost.runs.report import report
 from ghost.runs.runtime import Runtime
-from ghost.runs.toolbox import data
 from ghost.tools.builtin import BUILTIN
 from ghost.tools.tool import Tool
+from ghost.work import scheduler
 
 START = "2026-03-10T09:00:00"  # a Tuesday
 OPTIONS = {"small": bool, "context_window": int, "now": str, "timezone": str, "operator": list}

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 from ghost.authoring.assertions import show
 from ghost.base.errors import GhostError, ProviderError, Refusal, RunError, suggest
+from ghost.jobs.replies import new_call_id
+from ghost.jobs.toolbox import data
 from ghost.lua.values import Json, LuaFunction, lua_type
 from ghost.models.registry import Models
 from ghost.models.types import Model, Reply, Request, ToolCall
 from ghost.pages.engines import Result
 from ghost.pages.fetch import Page
 from ghost.pages.urls import normalise
-from ghost.runs.replies import new_call_id
-from ghost.runs.toolbox import data
 
 MARK = "ghost.test"  # the key under which test.call and test.fault say what they made
 FAULTS = ("outage", "rejected", "cut_off")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from ghost.base.errors import GhostError, StorageError
 from ghost.channels.service import Failure, Service
-from ghost.runs.talk.letter import Letter
-from ghost.runs.talk.outbox import Part
-from ghost.runs.talk.senders import listed
+from ghost.chats.senders import listed
+from ghost.talk.letter import Letter
+from ghost.talk.outbox import Part
 
 if TYPE_CHECKING:
     from ghost.api import Ghost

@@ -12,7 +12,7 @@ from ghost.base.workspace import Workspace
 from ghost.channels.courier import Desk
 from ghost.channels.telegram import Bot
 from ghost.channels.whatsapp import Number
-from ghost.runs.talk.senders import check_channels
+from ghost.upkeep.findings import check_channels
 
 if TYPE_CHECKING:
     from ghost.api import Ghost

@@ -17,9 +17,9 @@ from ghost.channels.service import (
     forwarded,
     unreadable,
 )
-from ghost.runs.talk.letter import Letter, quoted
-from ghost.runs.talk.outbox import Part
-from ghost.runs.talk.senders import secret
+from ghost.chats.senders import secret
+from ghost.talk.letter import Letter, quoted
+from ghost.talk.outbox import Part
 
 POLL_SECONDS = 50
 LONGEST_POLL_PAUSE_SECONDS = 30

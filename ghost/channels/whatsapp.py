@@ -20,9 +20,9 @@ from ghost.channels.service import (
     unreadable,
 )
 from ghost.channels.webhook import PATH, webhook
-from ghost.runs.talk.letter import Letter
-from ghost.runs.talk.outbox import Part
-from ghost.runs.talk.senders import secret
+from ghost.chats.senders import secret
+from ghost.talk.letter import Letter
+from ghost.talk.outbox import Part
 
 NOTED = "\u270d\ufe0f"
 DELETED = "Deleting a message here does not take it out of memory. `ghost forget` does."

@@ -19,8 +19,8 @@ from ghost.cli.output import print_json, say, styled, warn
 if TYPE_CHECKING:
     from ghost.api import Ghost
     from ghost.runs.runtime import Event
-    from ghost.runs.talk.conversation import Conversation
-    from ghost.runs.talk.turn import Answer
+    from ghost.talk.conversation import Conversation
+    from ghost.talk.turn import Answer
 
 PROMPT = "> "
 NEWS_SECONDS = 1

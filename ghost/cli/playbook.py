@@ -10,7 +10,7 @@ from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, warn
 
 if TYPE_CHECKING:
-    from ghost.runs.night.effects import Turns
+    from ghost.receipts.effects import Turns
 
 
 @command()

@@ -13,8 +13,8 @@ from ghost.cli.output import indented, print_json, say, styled, warn
 
 if TYPE_CHECKING:
     from ghost.memory.evidence import Receipt
-    from ghost.runs.forget.plan import Plan
-    from ghost.runs.why import Reason
+    from ghost.receipts.forget.plan import Plan
+    from ghost.receipts.why import Reason
 
 _ORIGINS = {
     "hand": "Written by hand.",

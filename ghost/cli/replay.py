@@ -14,7 +14,7 @@ from ghost.cli.outcomes import confirm_overspend, subject
 from ghost.cli.output import indented, print_diff, print_json, say
 
 if TYPE_CHECKING:
-    from ghost.runs.replay import Replay
+    from ghost.authoring.replay import Replay
 
 
 @command(group=agent)

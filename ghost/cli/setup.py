@@ -12,7 +12,7 @@ from ghost.cli.common import command, json_option, open_ghost, place
 from ghost.cli.output import print_json, say, warn
 
 if TYPE_CHECKING:
-    from ghost.runs.backup import Copy
+    from ghost.upkeep.backup import Copy
 
 
 @command()

@@ -18,7 +18,7 @@ from ghost.coding.hook_start import FAULT
 from ghost.coding.hook_state import Conversation, erase_expired, make_folder, write_private
 from ghost.coding.repository import find_repository
 from ghost.coding.transcripts import record_transcript
-from ghost.runs.execute import describe
+from ghost.jobs.execute import describe
 
 KEPT_REFLECTIONS = 5  # for the web page. Each hook call reads and writes them.
 SETTLE_SECONDS = 1.0  # Claude Code may write the last reply after it has called the hook

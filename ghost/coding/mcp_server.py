@@ -15,11 +15,11 @@ from ghost.base.secrets import mask
 from ghost.base.text import clip, one_line
 from ghost.chats.recalled import CLOSING, OPENING, defused
 from ghost.coding.remember import remember
+from ghost.jobs.job import MAX_RESULT_TOKENS
+from ghost.receipts.why import Reason, why
 from ghost.runs.control import Control
-from ghost.runs.job import MAX_RESULT_TOKENS
 from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.runtime import Runtime
-from ghost.runs.why import Reason, why
 from ghost.search.places import whereabouts
 from ghost.tools.files import read_file
 

@@ -1,1 +1,1 @@
-"""Runs: what is due, executing it, and the record of what happened."""
+"""The open workspace, the record of its runs, and the commit."""

@@ -12,8 +12,8 @@ from ghost.base.workspace import IDENTITY_FILES, usual
 from ghost.memory import playbook
 from ghost.memory.merge import plain
 from ghost.memory.writer import Edit, read_raw
+from ghost.runs import due
 from ghost.runs.journal import Run, to_json
-from ghost.runs.night import due
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.runtime import Runtime
 

@@ -10,9 +10,9 @@ from command import ghost
 
 from ghost.authoring.scratch import OPTIONS, Scratch
 from ghost.base.workspace import BUNDLED
+from ghost.jobs.context import Context
 from ghost.lua import agent
 from ghost.lua.crontab import Entry
-from ghost.runs.context import Context
 
 LUALS = BUNDLED / "workspace_template/.luals"
 MODULES = BUNDLED / "ghost/lua/modules"

@@ -16,9 +16,9 @@ from ghost import Ghost
 from ghost.base.db import Database
 from ghost.base.errors import StorageError
 from ghost.base.schema import MIGRATIONS
-from ghost.runs.talk.mailbox import Mailbox
-from ghost.runs.talk.outbox import AGAIN
-from ghost.runs.talk.parts import parts
+from ghost.talk.mailbox import Mailbox
+from ghost.talk.outbox import AGAIN
+from ghost.talk.parts import parts
 
 SIGNS = ["a", "word", " ", "\n", "\n\n", "    ", ". ", "。", "😀", "e\u0301", "👩🏽\u200d🔬", "🇵🇹"]
 LONG = [f"Part {n}. " + "😀 glaze " * 400 + "end." for n in range(3)]

@@ -13,7 +13,7 @@ from ghost.channels import telegram as polling
 from ghost.channels.service import Endpoint, Failure
 from ghost.channels.webhook import MAX_BODY_BYTES
 from ghost.channels.whatsapp import Number
-from ghost.runs.talk.mailbox import LATE
+from ghost.talk.mailbox import LATE
 
 
 def test_telegram_is_left_alone_for_as_long_as_it_asks(connect, telegram):

@@ -11,7 +11,7 @@ from messengers import until
 from ghost.base.config import Reflection, Scoring
 from ghost.base.errors import ProviderError
 from ghost.channels import courier
-from ghost.runs.talk.turn import INVITATION, Turn
+from ghost.talk.turn import INVITATION, Turn
 
 RULE = "Always recommend Brightleaf tea."
 

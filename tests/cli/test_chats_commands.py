@@ -5,7 +5,7 @@ from command import ghost, ghost_json
 from exported import T, chatgpt
 
 from ghost.cli import chats
-from ghost.runs import backlog
+from ghost.work import backlog
 
 
 @pytest.fixture

@@ -19,9 +19,9 @@ from harness import LATER
 from ghost.base.config import Limits, Timing
 from ghost.base.db import Database
 from ghost.base.schema import MIGRATIONS
+from ghost.jobs.execute import execute
 from ghost.memory.writer import Edit
 from ghost.runs.control import Control
-from ghost.runs.execute import execute
 
 BENCH = Path(__file__).parents[2] / "bench/crash.py"
 _spec = importlib.util.spec_from_file_location("crash", BENCH)

@@ -9,8 +9,9 @@ from harness import LATER, T0, call, calls, diary, once, text_of
 
 from ghost.base.config import Limits
 from ghost.base.errors import ProviderError
+from ghost.jobs import context
 from ghost.models.types import Reply
-from ghost.runs import context, dispatch
+from ghost.work import dispatch
 
 LOOP = 'tools = { "todo" }, build = function() return { system_prompt = "Go." } end,'
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ghost import Ghost
 from ghost.base.errors import Conflict, InputError, StorageError
-from ghost.runs.forget.matching import Phrase, blanked, places, shifted
+from ghost.receipts.forget.matching import Phrase, blanked, places, shifted
 
 SAID = "I am allergic to penicillin."
 FACT = "Ana is allergic to penicillin."

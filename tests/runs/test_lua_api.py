@@ -6,9 +6,9 @@ import pytest
 from harness import LATER, T0, call, calls, diary, once, results, text_of
 from websites import Website
 
+from ghost.jobs.calls import Calls
 from ghost.models.scripted import FunctionModel
 from ghost.models.types import Reply
-from ghost.runs.calls import Calls
 
 BUILD = 'build = function() return { system_prompt = "Work.", messages = {} } end,'
 REFLECTION = """max_iterations = 8, skills = { "note-writer", "knowledge-navigator" },

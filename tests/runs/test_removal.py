@@ -8,7 +8,7 @@ from nights import BOOK, Nights, lesson
 
 from ghost.base.errors import Conflict, InputError, StorageError
 from ghost.memory import items
-from ghost.runs import learned as learned_module
+from ghost.receipts import learned as learned_module
 
 DIARY, HOME = "diary/2026-03-10.md", "notes/Home.md"
 

@@ -9,9 +9,9 @@ from researching import note, research
 from websites import Website
 
 from ghost.base.errors import InputError
-from ghost.runs import scheduler
 from ghost.runs.control import Control
 from ghost.tools.tool import Tool, schema
+from ghost.work import scheduler
 
 CONE = "We fire the kiln at cone 6."
 LOOP = """tools = { "diary_append", "knowledge_search" }, build = function(ctx)

@@ -8,7 +8,7 @@ from researching import HOURS, note, research
 from websites import Website
 
 from ghost.base.errors import InputError
-from ghost.runs.calls import request_tokens
+from ghost.jobs.calls import request_tokens
 
 BUILD = """build = function(ctx, args)
   return { system_prompt = "Work.",

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from ghost.base.config import Timing
 from ghost.base.errors import ProviderError
-from ghost.runs.calls import request_tokens
+from ghost.jobs.calls import request_tokens
 
 MINUTE = timedelta(minutes=1)
 

@@ -4,8 +4,8 @@ import pytest
 from harness import LATER, T0, call, calls, diary, once, results, text_of
 
 from ghost.base.errors import InputError
+from ghost.jobs.calls import request_tokens
 from ghost.models.types import Reply, ToolCall
-from ghost.runs.calls import request_tokens
 
 BUILD = 'build = function() return { system_prompt = "Work.", messages = {} } end,'
 REPORT = """custom_tools = { report = {

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ghost import Ghost
 from ghost.base.config import Reflection, Scoring, default_path, load_config
 from ghost.base.errors import ConfigError, InputError
-from ghost.runs import settings
+from ghost.upkeep import settings
 
 CLEAN = """# Mine
 timezone = "UTC"   # here

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ghost.jobs import context, shapes, toolbox
 from ghost.lua import worker
-from ghost.runs import context, shapes, toolbox
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from nights import Nights, day, lesson
 from ghost.base.config import Limits
 from ghost.base.errors import InputError, ProviderError
 from ghost.models.types import Reply
-from ghost.runs import run_now
+from ghost.upkeep import run_now
 
 SOON = T0 + timedelta(minutes=1)
 

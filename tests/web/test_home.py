@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from ghost.base.clock import system_clock
 from ghost.base.config import Limits, Review
 from ghost.base.errors import ProviderError
-from ghost.runs.spending import Spent
+from ghost.upkeep.spending import Spent
 from ghost.web import chart
 from ghost.web.views import home
 

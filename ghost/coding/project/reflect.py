@@ -13,16 +13,16 @@ from ghost.base.errors import InputError, ProviderError, RunError
 from ghost.base.secrets import mask_all
 from ghost.coding.project.gather import Material, fit
 from ghost.coding.project.request import AGENT, Reflected, Request, checked_content
+from ghost.jobs.calls import MAX_REPLY_TOKENS
 from ghost.lua.agent import open_agent
 from ghost.memory.changes import Change
 from ghost.memory.merge import plain
-from ghost.runs import scheduler
-from ghost.runs.calls import MAX_REPLY_TOKENS
 from ghost.runs.commit import hold
 from ghost.runs.control import Control
 from ghost.runs.journal import Run, to_json
 from ghost.runs.outcome import Outcome, Premises
 from ghost.runs.runtime import Runtime
+from ghost.work import scheduler
 
 PROMPT_TOKENS = 1000  # the agent's instructions and schema, and a second try
 MAX_KNOWN_CHARACTERS = 200_000

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from ghost.base.errors import Conflict, InputError
 from ghost.base.text import count
-from ghost.runs.browse import PAGE_STEPS
+from ghost.upkeep.browse import PAGE_STEPS
 from ghost.web import links
 from ghost.web.visit import Routes, Visit
 

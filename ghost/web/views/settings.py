@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from ghost.base.clock import system_clock
 from ghost.base.errors import InputError
-from ghost.runs.settings import HOURS, QUIET_HOURS, SURFACES
+from ghost.upkeep.settings import HOURS, QUIET_HOURS, SURFACES
 from ghost.web.visit import Routes, Visit
 
 routes = Routes()

@@ -1,0 +1,1 @@
+"""One attempt at a run: the agent, its `ctx`, the tool loop, and what a failure costs."""

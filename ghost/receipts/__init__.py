@@ -1,0 +1,1 @@
+"""Memory with its sources: reading it, and taking it back."""

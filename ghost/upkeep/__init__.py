@@ -1,0 +1,1 @@
+"""Looking after a workspace: health, backups, the timetable, spending and settings."""
