@@ -8,16 +8,16 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from ghost.base.children import limit_memory, python_calling
 from ghost.base.errors import LimitError, Refusal, suggest
 
 CHECK_SECONDS = 5.0  # of processor time
+CHECK_BYTES = 512 * 2**20
 MAX_STEPS_IN_HOST = 100_000
 # Without these keywords, each part of a schema meets each part of a value once at most.
 _UNBOUNDED = re.compile(r'"(?:\$\w+|pattern|patternProperties|uniqueItems|unevaluated\w+)":')
-_CHILD = "import sys; sys.path[:] = sys.argv[1:]; from ghost.jobs.shapes import serve; serve()"
 
 
 def conformed(value: Any, schema: dict[str, Any]) -> Any:
@@ -29,9 +29,8 @@ def conformed(value: Any, schema: dict[str, Any]) -> Any:
     shape, text = json.dumps(schema), json.dumps(value, default=_no_function)
     if not _UNBOUNDED.search(shape) and _parts(shape) * _parts(text) <= MAX_STEPS_IN_HOST:
         return _checked(value, schema)
-    paths = [str(Path(__file__).parents[2]), *filter(None, sys.path)]
     child = subprocess.run(
-        [sys.executable, "-I", "-S", "-c", _CHILD, *paths],
+        python_calling(__name__, "serve"),
         input=f"[{CHECK_SECONDS}, {text}, {shape}]".encode(),
         capture_output=True,
         start_new_session=True,
@@ -58,10 +57,8 @@ def _parts(text: str) -> int:
 
 def serve() -> None:
     """The child's side. Its timer ends it even if the host has gone."""
-    from ghost.tools.sandbox import limit_memory
-
     _checked(None, {})  # imports are not the schema's time
-    limit_memory()
+    limit_memory(CHECK_BYTES)
     seconds, value, schema = json.load(sys.stdin.buffer)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import subprocess
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
+from ghost.base.children import OUT_OF_MEMORY, python_calling
 from ghost.base.text import one_line
 from ghost.pages.transfer import Deadline, Failure
-from ghost.pages.worker import OUT_OF_MEMORY
 
 MEMORY_MB = 1024
 _KINDS = {
@@ -19,8 +17,6 @@ _KINDS = {
     "text": ("application/json", "application/xml", "application/yaml", "application/toml"),
     "unknown": ("", "application/octet-stream", "binary/octet-stream", "application/download"),
 }
-# The worker finds its modules where this process does.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from ghost.pages.worker import main; main()"
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ def convert(body: bytes, content_type: str, url: str, deadline: Deadline) -> Doc
     }
     try:
         done = subprocess.run(
-            [sys.executable, "-I", "-c", _START, *filter(None, sys.path), _root()],
+            python_calling("ghost.pages.worker", "main"),
             input=json.dumps(job).encode() + b"\n" + body,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -71,7 +67,3 @@ def convert(body: bytes, content_type: str, url: str, deadline: Deadline) -> Doc
     if "problem" in answer:
         raise Failure(answer["problem"])
     return Document(**answer)
-
-
-def _root() -> str:
-    return str(Path(__file__).parents[2])

@@ -6,17 +6,14 @@ import io
 import json
 import os
 import re
-import resource
 import signal
 import sys
-import threading
-import time
 
+from ghost.base.children import OUT_OF_MEMORY, limit_memory
 from ghost.base.errors import Refusal
 from ghost.base.secrets import mask
 from ghost.base.text import one_line
 
-OUT_OF_MEMORY = 3  # the exit status
 MAX_CHARACTERS = 3_000_000  # at four bytes each, still a file that Ghost will read
 MAX_TITLE_CHARACTERS = 200
 
@@ -24,7 +21,7 @@ MAX_TITLE_CHARACTERS = 200
 def main() -> None:
     job = json.loads(sys.stdin.buffer.readline())
     signal.alarm(int(job["seconds"]) + 2)  # ends this process even if its parent was killed
-    _limit_memory(job["memory_mb"] * 2**20)
+    limit_memory(job["memory_mb"] * 2**20)
     sys.setrecursionlimit(20_000)  # rendering takes several calls for each level of a page
     try:
         answer = read(sys.stdin.buffer.read(), job["kind"], job["content_type"], job["url"])
@@ -38,20 +35,6 @@ def main() -> None:
     json.dump(answer, sys.stdout)
     sys.stdout.flush()
     os._exit(0)  # freeing a large tree piece by piece only takes time
-
-
-def _limit_memory(size: int) -> None:
-    if sys.platform == "linux":
-        if not 0 <= resource.getrlimit(resource.RLIMIT_AS)[0] < size:
-            resource.setrlimit(resource.RLIMIT_AS, (size, size))
-        return
-
-    def watch() -> None:  # macOS does not enforce that limit, and gives this figure in bytes
-        while resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < size:
-            time.sleep(0.02)
-        os._exit(OUT_OF_MEMORY)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def read(body: bytes, kind: str, content_type: str, url: str) -> dict[str, str]:

@@ -8,8 +8,9 @@ from ghost.tools.tool import TEXT, Scope, Tool, schema
 
 
 def _run(scope: Scope, args: dict[str, Any]) -> str:
-    from ghost.tools.bubblewrap import HostShell
-    from ghost.tools.sandbox import Shell
+    from ghost.tools.shells.bubblewrap import HostShell
+    from ghost.tools.shells.command import Command
+    from ghost.tools.shells.interpreter import Shell
 
     root, config = scope.workspace.root.resolve(), scope.config.path
     shell: Shell | HostShell
@@ -21,8 +22,7 @@ def _run(scope: Scope, args: dict[str, Any]) -> str:
     staged = scope.changes.staged
     if config and config.resolve().is_relative_to(root):
         staged[config.resolve().relative_to(root).as_posix()] = None  # shown as deleted
-    options = {key: args[key] for key in ("directory", "timeout_ms") if key in args}
-    output = shell.run(args["command"], staged=staged, **options)
+    output = shell.run(Command.of(**args), staged)
     scope.evidence.show(output)
     return output
 

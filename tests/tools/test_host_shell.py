@@ -11,7 +11,7 @@ from wire import Loopback
 
 from ghost.base.config import Shell
 from ghost.base.workspace import Workspace
-from ghost.tools import bubblewrap, sandbox
+from ghost.tools.shells import bubblewrap
 
 real = pytest.mark.skipif(
     not shutil.which("bwrap") and not os.environ.get("CI"), reason="bubblewrap is not installed"
@@ -135,7 +135,7 @@ def test_a_private_place_among_the_system_files_is_covered(host, tmp_path, monke
     ],
 )
 def test_bounds_hold_and_no_process_is_left(host, monkeypatch, command, ms, message):
-    monkeypatch.setattr(sandbox, "MAX_MEMORY_BYTES", 64 * 2**20)
+    monkeypatch.setattr(bubblewrap, "MAX_MEMORY_BYTES", 64 * 2**20)
     monkeypatch.setattr(bubblewrap, "MAX_PROCESSES", 20)
     mark = uuid4().hex
     (output,) = shell(host, f"(exec -a {mark} sleep 100) & {command}", ms=ms)
@@ -148,8 +148,8 @@ def test_a_command_dies_with_its_host(host):
     mark = uuid4().hex
     code = (
         "import sys; from ghost.base.workspace import Workspace;"
-        "from ghost.tools.bubblewrap import HostShell;"
-        "HostShell(Workspace.at(sys.argv[1]), []).run(sys.argv[2], staged={}, timeout_ms=100000)"
+        "from ghost.tools.shells.bubblewrap import Command, HostShell;"
+        "HostShell(Workspace.at(sys.argv[1]), []).run(Command(sys.argv[2], '/', 100), {})"
     )
     with subprocess.Popen([sys.executable, "-c", code, host.root, f"exec -a {mark} sleep 99"]) as p:
         try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import selectors
 import shutil
 import subprocess
@@ -16,8 +15,8 @@ from pathlib import Path
 from ghost.base.errors import Refusal
 from ghost.base.locks import locked
 from ghost.base.workspace import Workspace
-from ghost.tools import sandbox
-from ghost.tools.sandbox import MAX_SCRATCH_BYTES, MAX_TIMEOUT_MS, MOUNT, View, printed
+from ghost.tools.shells.command import MAX_MEMORY_BYTES, MAX_SCRATCH_BYTES, MOUNT, Command, printed
+from ghost.tools.shells.view import View
 
 MAX_OUTPUT_BYTES = 16 * 2**20
 KEPT_OUTPUT_BYTES = 2**20
@@ -61,22 +60,13 @@ class HostShell:
         self._private = [place.resolve() for place in (workspace.root, *private)]
         self._scratch = b""
 
-    def run(
-        self,
-        command: str,
-        *,
-        staged: Mapping[str, str | None],
-        directory: str | None = None,
-        timeout_ms: int = 10_000,
-    ) -> str:
+    def run(self, command: Command, staged: Mapping[str, str | None]) -> str:
         program = shutil.which("bwrap")
         if not program:
             raise Refusal(f"bubblewrap is not installed. {ADVICE}")
-        seconds = min(max(timeout_ms, 1), MAX_TIMEOUT_MS) / 1000
-        folder = posixpath.normpath(posixpath.join(MOUNT, directory or ""))
         try:
             with self._mirror(staged) as mirror:
-                return self._execute([program, *self._options(mirror)], command, folder, seconds)
+                return self._execute([program, *self._options(mirror)], *command)
         except (OSError, ValueError) as error:
             raise Refusal(f"The command could not be started: {error}") from error
 
@@ -86,7 +76,7 @@ class HostShell:
             old.write(self._scratch)
             old.seek(0)
             passed = old.fileno(), new.fileno()
-            limits = sandbox.MAX_MEMORY_BYTES >> 10, 2 * MAX_SCRATCH_BYTES >> 10, 8 * MAX_PROCESSES
+            limits = MAX_MEMORY_BYTES >> 10, 2 * MAX_SCRATCH_BYTES >> 10, 8 * MAX_PROCESSES
             child = subprocess.Popen(
                 [*start, "bash", "-c", _WRAPPER, "sh", command, folder, *map(str, passed + limits)],
                 stdin=subprocess.DEVNULL,
@@ -203,6 +193,6 @@ def _excess(root: int) -> tuple[str, int] | None:
         family += children.pop(pid, ())
     if len(family) > MAX_PROCESSES:
         return f"the command started more than {MAX_PROCESSES} processes", 137
-    if sum(pages for _, pages in family) * os.sysconf("SC_PAGE_SIZE") > sandbox.MAX_MEMORY_BYTES:
-        return f"the command passed its memory limit of {sandbox.MAX_MEMORY_BYTES >> 20} MB", 137
+    if sum(pages for _, pages in family) * os.sysconf("SC_PAGE_SIZE") > MAX_MEMORY_BYTES:
+        return f"the command passed its memory limit of {MAX_MEMORY_BYTES >> 20} MB", 137
     return None

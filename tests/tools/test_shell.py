@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from ghost.tools import sandbox
-from ghost.tools.sandbox import Shell
+from ghost.tools.shells.command import Command
+from ghost.tools.shells.interpreter import Shell
+from ghost.tools.shells.view import View
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def shell(root):
 
 @pytest.fixture
 def run(shell):
-    return lambda command, staged=None, **more: shell.run(command, staged=staged or {}, **more)
+    return lambda command, staged=None, **more: shell.run(Command.of(command, **more), staged or {})
 
 
 def test_reads_the_workspace_as_it_is_now(run, root):
@@ -94,7 +95,7 @@ def test_scratch_is_bounded_and_belongs_to_one_run(run, root):
     assert "32 MB at most" in run(fill)
     assert run("ls /tmp; cat /tmp/d/a") == "d\ncone 6\n"
     other = Shell(root)
-    assert other.run("ls /tmp", staged={}) == ""
+    assert other.run(Command.of("ls /tmp"), {}) == ""
     other.close()
 
 
@@ -146,6 +147,6 @@ def test_a_dead_worker_is_reported_and_replaced(run, shell):
 
 def test_reading_one_file_lists_no_folder(root, monkeypatch):
     monkeypatch.setattr(os, "scandir", lambda path: pytest.fail(f"listed {path}"))
-    view = sandbox.View(str(root))
+    view = View(str(root))
     view.stage({"notes/New.md": "new"})
     assert view.read("notes/Kiln.md") == b"cone 6\n"
