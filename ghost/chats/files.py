@@ -6,6 +6,7 @@ import io
 import os
 import re
 import stat
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -14,11 +15,14 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
-
-import zstandard
+from typing import IO, Any, cast
 
 from ghost.base.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_ZIP_FILES = 200_000
 MAX_UNPACKED_BYTES = 20 * 10**9
@@ -31,7 +35,7 @@ _SUFFIXES = {"", ".json", ".jsonl", ".ndjson", ".zst", ".zip", ".txt", ".text", 
 _NOT_CHATS = {"__MACOSX", "node_modules", "subagents", "tool-results"}
 _CONVERSATIONS = re.compile(r"(?i)conversations(?:-\d+)?\.json")
 _UPLOAD = re.compile(r"file[-_][A-Za-z0-9]{16,}")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError, NotImplementedError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,7 @@ class File:
                 raise _unreadable(error) from error
             limit = None
             if self.path.suffix.lower() == ".zst":
-                unpacker = zstandard.ZstdDecompressor()
-                stream = stack.enter_context(unpacker.stream_reader(raw, read_across_frames=True))
+                stream = cast("IO[bytes]", stack.enter_context(zstd.ZstdFile(raw)))
                 limit = _allowance(self.size if self.packed is None else self.packed)
 
             def tell() -> None:
@@ -78,8 +81,6 @@ class _Metered(io.RawIOBase):
         except (OSError, *_DAMAGE) as error:
             raise _unreadable(error) from error
         self._done += len(data)
-        if self._limit is not None and not self._done:  # zstandard is silent on a cut frame
-            raise InputError("cannot be unpacked (it is cut short). Download or copy it again.")
         if self._limit is not None and self._done > self._limit:
             raise InputError(_too_large(self._limit))
         buffer[: len(data)] = data
@@ -197,4 +198,5 @@ def _unreadable(error: Exception) -> InputError:
         return InputError(f"{error.strerror}.")
     if isinstance(error, RuntimeError) and "encrypted" in str(error):
         return InputError("has a password. Unpack it first.")
-    return InputError(f"cannot be unpacked ({error}). Download or copy it again.")
+    reason = "it is cut short" if isinstance(error, EOFError) else error
+    return InputError(f"cannot be unpacked ({reason}). Download or copy it again.")

@@ -137,26 +137,21 @@ def _progress_bar() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import progress as rich
-    from rich.console import Console
+    from tqdm import tqdm
 
-    bar = rich.Progress(
-        rich.TextColumn("{task.description}", markup=False),
-        *(rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeRemainingColumn()),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-    )
+    layout = "{desc} |{bar}|{percentage:4.0f}% {remaining}"
+    bar = None
     with ExitStack() as shown:
 
         def show(path: Path, share: float) -> None:
+            nonlocal bar
             if share >= 1:
                 shown.close()
+                bar = None
                 return
-            if not bar.task_ids:
-                shown.callback(bar.remove_task, bar.add_task(styled(path.name), total=1))
+            if bar is None:
+                bar = tqdm(desc=styled(path.name), total=1, leave=False, bar_format=layout)
                 shown.enter_context(bar)
-            bar.update(bar.task_ids[0], completed=share)
+            bar.update(share - bar.n)
 
         yield show

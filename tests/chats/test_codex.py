@@ -1,5 +1,6 @@
 import pytest
-import zstandard
+
+from ghost.chats.files import zstd
 
 
 def line(kind, **payload):
@@ -66,7 +67,7 @@ def test_the_earliest_rollouts_have_no_envelope(store, write):
 def test_a_packed_rollout_is_the_same_chat(store, write):
     path = write(*rollout(new))
     packed = path.with_suffix(".jsonl.zst")
-    packed.write_bytes(zstandard.compress(path.read_bytes()))
+    packed.write_bytes(zstd.compress(path.read_bytes()))
     assert [store.import_file(each).added for each in (packed, path)] == [4, 0]
 
 

@@ -3,11 +3,11 @@ import os
 import zipfile
 
 import pytest
-import zstandard
 from exported import chatgpt
 
 from ghost.base.errors import InputError
 from ghost.chats import files
+from ghost.chats.files import zstd
 
 TALK = "User: Hi\nAssistant: Hello"
 PROMPT = {
@@ -75,15 +75,16 @@ def test_odd_things_in_a_folder_hold_up_nothing(store, tmp_path):
 def test_bombs_are_refused(store, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "SMALL_BYTES", 10**5)
     text = '{"role": "user", "content": "Hi"}' + " " * 10**6
-    (tmp_path / "a.jsonl.zst").write_bytes(zstandard.compress(text.encode()))
+    (tmp_path / "a.jsonl.zst").write_bytes(zstd.compress(text.encode()))
     for path in (pack(tmp_path / "a.zip", {"a.jsonl": text}), tmp_path / "a.jsonl.zst"):
         with pytest.raises(InputError, match=f"{path.name}.*unpacks to over"):
             store.import_file(path)
     assert store.chats() == []
 
 
-def test_a_packed_file_that_is_cut_short_is_named(store, tmp_path):
-    lines = "".join(json.dumps({"role": "user", "content": str(n**9)}) + "\n" for n in range(99))
-    (tmp_path / "a.jsonl.zst").write_bytes(zstandard.compress(lines.encode())[:-20])
+@pytest.mark.parametrize("size", [99, 3000], ids=["in its first block", "in a later one"])
+def test_a_packed_file_that_is_cut_short_is_named(store, tmp_path, size):
+    lines = "".join(json.dumps({"role": "user", "content": str(n**9)}) + "\n" for n in range(size))
+    (tmp_path / "a.jsonl.zst").write_bytes(zstd.compress(lines.encode())[:-20])
     with pytest.raises(InputError, match="cut short"):
         store.import_file(tmp_path / "a.jsonl.zst")

@@ -3,14 +3,13 @@ import threading
 from datetime import timedelta
 
 import pytest
-import zstandard
 from command import ghost, ghost_json
 from harness import text_of
 from transcribing import WEEK, claude_turn, codex_turn, idle_tick, pending
 
 from ghost import InputError
 from ghost.base.config import Timing
-from ghost.chats.files import File
+from ghost.chats.files import File, zstd
 from ghost.coding.transcripts import record_transcript
 
 
@@ -97,7 +96,7 @@ def test_a_rollout_that_is_packed_and_moved_is_not_new(world, codex, tmp_path):
     assert len(idle_tick(world)) == 1
     packed = tmp_path / "my codex/archived_sessions/rollout-1.jsonl.zst"
     packed.parent.mkdir()
-    packed.write_bytes(zstandard.compress(codex.read_bytes()))
+    packed.write_bytes(zstd.compress(codex.read_bytes()))
     codex.unlink()
     assert idle_tick(world) == []
     assert world.runtime.db.column("SELECT path FROM transcripts") == [os.fsencode(packed)]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import shlex
-import tomllib
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+
+import tomli
 
 from ghost.base.config import EMBEDDED, Config
 from ghost.base.errors import InputError
@@ -49,7 +50,7 @@ def is_for_coding_agent(config: Config) -> bool:
     if config.default_model != EMBEDDED or EMBEDDED in config.models:
         return False
     has_file = config.path and config.path.is_file()
-    written = tomllib.loads(read_text(config.path)) if config.path and has_file else {}
+    written = tomli.loads(read_text(config.path)) if config.path and has_file else {}
     return "default" not in written.get("models", {})
 
 
