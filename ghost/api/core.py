@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 from ghost.authoring.annotations import refresh
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
-from ghost.base.workspace import Workspace
+from ghost.base.workspace import locate
 from ghost.host.bridge import Host, guarded
 from ghost.models.types import Request
 from ghost.runs.control import Control
@@ -31,11 +31,6 @@ T = TypeVar("T")
 
 def _to_stderr(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
-
-
-def locate(workspace: PathLike | None, config: Config) -> Workspace:
-    root = workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace
-    return Workspace.at(root, config.search.folders)
 
 
 @guarded

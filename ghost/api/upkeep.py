@@ -5,9 +5,10 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from ghost.api.core import Core, PathLike, locate
+from ghost.api.core import Core, PathLike
 from ghost.base.clock import system_clock
 from ghost.base.config import Config, load_config
+from ghost.base.workspace import locate
 from ghost.host.bridge import guarded
 from ghost.work.status import Status, is_paused, reminder, set_paused, status
 

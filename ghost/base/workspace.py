@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ghost.base.config import Config
 from ghost.base.errors import ConfigError
 
 IDENTITY_FILES = ("SOUL.md", "BOOT.md", "OPERATOR.md")
@@ -17,7 +18,7 @@ OWN_FOLDER = "Ghost"  # what would go to notes/ goes to Notes/Ghost/ in a vault 
 _MEMORY_FOLDERS = ("diary", "notes", "references", "reflection", "research")
 
 _PACKAGE = Path(__file__).parent.parent
-# A wheel carries agents/, skills/ and workspace_template/; a checkout has them at its top.
+# A wheel carries agents/, examples/, skills/ and the like; a checkout has them at its top.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 
@@ -149,3 +150,8 @@ class Workspace:
         partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
         shutil.copyfile(source, partial)
         partial.replace(target)
+
+
+def locate(workspace: str | os.PathLike[str] | None, config: Config) -> Workspace:
+    root = workspace or os.environ.get("GHOST_WORKSPACE") or config.workspace
+    return Workspace.at(root, config.search.folders)

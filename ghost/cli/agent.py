@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ghost.base.text import count
+from ghost.cli import complete
 from ghost.cli.common import cli, command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say
 
@@ -53,7 +54,7 @@ def new(name: str, as_json: bool) -> None:
 
 
 @command(group=agent)
-@click.argument("name")
+@click.argument("name", shell_complete=complete.agents)
 @json_option
 def copy(name: str, as_json: bool) -> None:
     """Put a bundled agent in the workspace, where it takes the original's place."""
@@ -69,7 +70,7 @@ def _print_made(made: Made, *, as_json: bool) -> None:
 
 
 @command(group=agent)
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete.agents)
 @json_option
 def check(name: str | None, as_json: bool) -> int:
     """Find mistakes in one agent, or in all. Calls no model."""
@@ -86,7 +87,7 @@ def check(name: str | None, as_json: bool) -> int:
 
 
 @command(group=agent)
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete.agents)
 @click.option("--match", "-k", metavar="TEXT", help="Only the tests with this in their name.")
 @json_option
 def test(name: str | None, match: str | None, as_json: bool) -> int:

@@ -13,7 +13,8 @@ import click
 
 from ghost.base.errors import GhostError
 from ghost.base.text import clip, one_line
-from ghost.cli.common import command, json_option, open_ghost, place
+from ghost.cli import complete
+from ghost.cli.common import command, json_option, open_ghost, open_workspace
 from ghost.cli.output import print_json, say, styled, warn
 
 if TYPE_CHECKING:
@@ -139,18 +140,18 @@ def _converse(ghost: Ghost, talk: Conversation, terminal: _Terminal, chats: set[
 
 
 @command()
-@click.option("--resume", metavar="CHAT", help="Go on with this chat.")
+@click.option(
+    "--resume", metavar="CHAT", help="Go on with this chat.", shell_complete=complete.chats
+)
 @click.option("--private", is_flag=True, help="Start a chat that leaves no memory and no log.")
 def chat(resume: str | None, private: bool) -> int:
     """Talk with your memory. /help lists the commands."""
-    from ghost.api import Ghost
-
     if resume and private:
         raise click.UsageError("--private starts a new chat, so it cannot go with --resume.")
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace", newline=None)
     terminal, left = _Terminal(), threading.Event()
-    ghost = Ghost(place("workspace"), config=place("config"), notify=terminal.note)
+    ghost = open_workspace(terminal.note)
     chats: set[str] = set()
 
     def tell_news() -> None:
@@ -182,7 +183,7 @@ def chat(resume: str | None, private: bool) -> int:
 
 
 @command(context_settings={"ignore_unknown_options": True})
-@click.argument("chat")
+@click.argument("chat", shell_complete=complete.chats)
 @click.argument("n")
 @click.option("--message", metavar="ID", help="The reply. Default: the last.")
 @json_option

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ghost.base.errors import GhostError
+from ghost.cli import complete
 from ghost.cli.output import warn
 
 if TYPE_CHECKING:
@@ -20,17 +21,26 @@ if TYPE_CHECKING:
 
 
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value == "":  # a script's unset variable must not lead to the default workspace
+        raise click.BadParameter("it is empty.")
     if value is not None:
         context.meta[f"ghost.{option.name}"] = value
 
 
 def _places(function: Any) -> Any:
     """--workspace and --config, which may stand before the command or after it."""
-    for name, kind, text in (
-        ("--config", "FILE", "The config file. Default: ~/.config/ghost/config.toml."),
-        ("--workspace", "FOLDER", "The workspace. Default: the config's, else ~/ghost."),
+    for name, kind, offers, text in (
+        ("--config", "FILE", complete.files, "The config. Default: ~/.config/ghost/config.toml."),
+        ("--workspace", "FOLDER", complete.folders, "Default: the config's, else ~/ghost."),
     ):
-        option = click.option(name, metavar=kind, help=text, callback=_remember, expose_value=False)
+        option = click.option(
+            name,
+            metavar=kind,
+            help=text,
+            callback=_remember,
+            expose_value=False,
+            shell_complete=offers,
+        )
         function = option(function)
     return function
 
@@ -85,10 +95,22 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff and
 _UNREMINDED = {"serve", "reflect", "retry", "status", "pause", "resume", "hook", "mcp"}
 
 
-def open_ghost() -> Ghost:
+def open_workspace(notify: Callable[[str], None] = warn) -> Ghost:
+    """Says so if that makes the workspace, since its name may have been mistyped."""
     from ghost.api import Ghost
+    from ghost.base.config import load_config
+    from ghost.base.workspace import locate
 
-    ghost = Ghost(place("workspace"), config=place("config"), notify=warn)
+    config = load_config(place("config"))
+    is_new = not locate(place("workspace"), config).exists()
+    ghost = Ghost(place("workspace"), config=config, notify=notify)
+    if is_new:
+        warn(f"Made a new workspace at {ghost.workspace}")
+    return ghost
+
+
+def open_ghost() -> Ghost:
+    ghost = open_workspace()
     name = click.get_current_context().command.name
     with suppress(GhostError, OSError):  # a reminder must not cost the command
         if name == "tick":

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import click
 
+from ghost.cli import complete
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.outcomes import confirm_overspend, print_outcomes, show_progress, subject
 from ghost.cli.output import print_json, say, warn
 
 
 @command()
-@click.argument("run")
+@click.argument("run", shell_complete=complete.runs)
 @json_option
 def undo(run: str, as_json: bool) -> None:
     """Take back one run's changes, and keep later entries and hand edits."""
@@ -28,7 +29,7 @@ def undo(run: str, as_json: bool) -> None:
 
 
 @command()
-@click.argument("run")
+@click.argument("run", shell_complete=complete.runs)
 @json_option
 def approve(run: str, as_json: bool) -> int:
     """Apply the changes of a run that is held for review."""
@@ -38,7 +39,7 @@ def approve(run: str, as_json: bool) -> int:
 
 
 @command()
-@click.argument("run")
+@click.argument("run", shell_complete=complete.runs)
 @json_option
 def reject(run: str, as_json: bool) -> None:
     """Drop the changes of a run that is held for review."""
@@ -50,7 +51,7 @@ def reject(run: str, as_json: bool) -> None:
 
 
 @command()
-@click.argument("run", required=False)
+@click.argument("run", required=False, shell_complete=complete.runs)
 @click.option("--all", "every", is_flag=True, help="Retry every failed run.")
 @json_option
 def retry(run: str | None, every: bool, as_json: bool) -> int:

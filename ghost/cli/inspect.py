@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ghost.base.text import clip, one_line
+from ghost.cli import complete
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.outcomes import next_step, subject
 from ghost.cli.output import indented, print_diff, print_json, say, styled
@@ -47,7 +48,7 @@ def runs(limit: int, as_json: bool) -> None:
 
 
 @command()
-@click.argument("run")
+@click.argument("run", shell_complete=complete.runs)
 @click.option("--full", is_flag=True, help="Also print the prompts, and cut nothing.")
 @json_option
 def show(run: str, full: bool, as_json: bool) -> None:

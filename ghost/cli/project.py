@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ghost.base.errors import InputError
+from ghost.cli import complete
 from ghost.cli.common import cli, command, json_option, open_ghost, place
 from ghost.cli.outcomes import confirm_overspend, show_progress
 from ghost.cli.output import indented, print_json, say, warn
@@ -103,7 +104,13 @@ def search(query: tuple[str, ...], project: str | None, limit: int, as_json: boo
 
 @command(group=group)
 @project_option
-@click.option("--conversation", type=Path, metavar="FILE", help="A transcript, or any text.")
+@click.option(
+    "--conversation",
+    type=Path,
+    metavar="FILE",
+    help="A transcript, or any text.",
+    shell_complete=complete.files,
+)
 @click.option(
     "--output",
     type=click.Choice(["claude.md", "agents.md", "both"], case_sensitive=False),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ghost.cli import complete
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.output import indented, print_json, say, styled, warn
 
@@ -84,7 +85,7 @@ def _source(receipt: Receipt) -> str:
 
 @command()
 @click.argument("text", nargs=-1)
-@click.option("--chat", metavar="ID", help="Forget this chat.")
+@click.option("--chat", metavar="ID", help="Forget this chat.", shell_complete=complete.chats)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Show what would go and change nothing.")
 @json_option

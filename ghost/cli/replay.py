@@ -8,6 +8,7 @@ import click
 
 from ghost.base.errors import InputError
 from ghost.base.text import count
+from ghost.cli import complete
 from ghost.cli.agent import agent
 from ghost.cli.common import command, json_option, open_ghost
 from ghost.cli.outcomes import confirm_overspend, subject
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
 
 
 @command(group=agent)
-@click.argument("names", metavar="RUN... | AGENT", nargs=-1, required=True)
+@click.argument(
+    "names",
+    metavar="RUN... | AGENT",
+    nargs=-1,
+    required=True,
+    shell_complete=complete.agents_and_runs,
+)
 @click.option("--since", metavar="DATE", help="Replay each run of AGENT from this date on.")
 @click.option("--live", is_flag=True, help="Ask the model, in place of the recorded replies.")
 @json_option

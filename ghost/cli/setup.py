@@ -1,14 +1,17 @@
-"""Commands that look after the workspace itself."""
+"""Commands that look after the installation and the workspace itself."""
 
 from __future__ import annotations
 
+import os
+import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ghost.base.errors import InputError
 from ghost.base.text import count
-from ghost.cli.common import command, json_option, open_ghost, place
+from ghost.cli.common import cli, command, json_option, open_ghost, place
 from ghost.cli.output import print_json, say, warn
 
 if TYPE_CHECKING:
@@ -19,8 +22,8 @@ if TYPE_CHECKING:
 @json_option
 def init(as_json: bool) -> None:
     """Make the workspace, or add what it lacks."""
-    from ghost.api.core import locate
     from ghost.base.config import load_config
+    from ghost.base.workspace import locate
 
     workspace = locate(place("workspace"), load_config(place("config")))
     added = workspace.create()
@@ -33,12 +36,52 @@ def init(as_json: bool) -> None:
 
 
 @command()
+@click.argument("folder", default="examples", type=click.Path(file_okay=False, path_type=Path))
+@json_option
+def examples(folder: Path, as_json: bool) -> None:
+    """Copy the example chat, agents, config and service files to FOLDER, or to ./examples.
+
+    A file that is there already stays as it is.
+    """
+    from ghost.base.workspace import BUNDLED
+
+    top = BUNDLED / "examples"
+    sources = {path.relative_to(top): path for path in top.rglob("*") if path.is_file()}
+    sources[Path("config.toml.example")] = BUNDLED / "config.toml.example"
+    folder, added = folder.expanduser(), []
+    for name, source in sorted(sources.items()):
+        if "__pycache__" in name.parts or os.path.lexists(target := folder / name):
+            continue
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(source.read_bytes())
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {target}: {error.strerror}. Name another folder."
+            ) from error
+        added.append(name.as_posix())
+    if as_json:
+        return print_json({"folder": folder.absolute(), "added": added})
+    say(f"Copied {count(len(added), 'file')} to {folder}." if added else f"{folder} lacks nothing.")
+    say(f"Try: ghost reflect {shlex.quote(str(folder / 'kiln.jsonl'))}")
+
+
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+def completion(shell: str) -> None:
+    """Print the script that makes the Tab key complete commands, agents, runs and paths."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(cli, {}, "ghost", "_GHOST_COMPLETE", f"{shell}_source")
+
+
+@command()
 @click.argument("path", type=click.Path(readable=False))
 @json_option
 def backup(path: str, as_json: bool) -> None:
     """Copy the workspace to a new folder, .zip or .tar.gz, even while runs go on."""
-    from ghost.api.core import locate
     from ghost.base.config import load_config
+    from ghost.base.workspace import locate
 
     # A mistyped workspace would otherwise be made, and its empty backup called a success.
     workspace = locate(place("workspace"), load_config(place("config")))

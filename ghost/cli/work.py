@@ -7,6 +7,7 @@ import json
 import click
 
 from ghost.base.errors import InputError
+from ghost.cli import complete
 from ghost.cli.common import command, dry_run_option, json_option, open_ghost
 from ghost.cli.outcomes import (
     confirm_overspend,
@@ -30,11 +31,21 @@ def tick(as_json: bool) -> int:
 
 
 @command()
-@click.argument("agent")
+@click.argument("agent", shell_complete=complete.agents)
 @click.option("--prompt", help="Becomes args.prompt.")
 @click.option("--arg", "pairs", metavar="K=V", multiple=True, help="Becomes args.K, as text.")
-@click.option("--chat", metavar="ID", help="The chat whose new messages the agent reads.")
-@click.option("--resume", metavar="RUN", help="Continue this finished run with --prompt.")
+@click.option(
+    "--chat",
+    metavar="ID",
+    help="The chat whose new messages the agent reads.",
+    shell_complete=complete.chats,
+)
+@click.option(
+    "--resume",
+    metavar="RUN",
+    help="Continue this finished run with --prompt.",
+    shell_complete=complete.runs,
+)
 @dry_run_option
 @json_option
 def run(

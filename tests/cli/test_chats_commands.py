@@ -39,6 +39,7 @@ def test_until_includes_its_day(export):
 
 def test_a_folder_is_summed_up_and_a_bad_file_fails_the_command(export):
     (export.parent / "photo.png").write_bytes(b"x")
+    ghost("init")
     result = ghost("import", export.parent)
     assert "3 chats, 6 new messages, 1 other file skipped" in result.stdout and not result.stderr
     (export.parent / "bad.jsonl").write_text('{"role": "user", "content": "a"}\n{oops\n')

@@ -118,6 +118,7 @@ def test_a_bad_date_is_a_wrong_call(server):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_output_to_a_full_disk_gets_one_line(server):
+    ghost("init")
     with Path("/dev/full").open("w") as full:
         command = [sys.executable, "-m", "ghost", "status"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)

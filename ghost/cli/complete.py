@@ -1,0 +1,83 @@
+"""What the Tab key offers. It only reads: no workspace is made, and nothing is printed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+import click
+from click.shell_completion import CompletionItem
+
+from ghost.base.errors import GhostError
+
+if TYPE_CHECKING:
+    from ghost.base.workspace import Workspace
+
+MAX_OFFERS = 30
+# The shell may put an offer on the command line unquoted, and chat ids come from others' files.
+_INERT = re.compile(r"\w[\w.@:/+-]*")
+
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+Offers = Iterable[tuple[str, str | None]]  # each with its help
+
+
+def files(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    return [CompletionItem(typed, type="file")]
+
+
+def folders(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    return [CompletionItem(typed, type="dir")]
+
+
+def _from_workspace(find: Callable[[Workspace, str], Offers]) -> Completer:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+        import sqlite3
+
+        from ghost.base.config import load_config
+        from ghost.base.workspace import locate
+
+        with suppress(GhostError, OSError, sqlite3.Error):
+            config = load_config(context.meta.get("ghost.config"))
+            offers = find(locate(context.meta.get("ghost.workspace"), config), typed)
+            return [
+                CompletionItem(value, help=text)
+                for value, text in offers
+                if value.startswith(typed) and _INERT.fullmatch(value)
+            ]
+        return []
+
+    return complete
+
+
+def _newest(workspace: Workspace, select: str, order: str, typed: str) -> Offers:
+    import sqlite3
+
+    sql = f"{select} WHERE instr(id, ?) = 1 ORDER BY {order} DESC LIMIT {MAX_OFFERS}"
+    address = f"{workspace.database.as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True, timeout=0.2)) as database:
+        return database.execute(sql, (typed,)).fetchall()
+
+
+@_from_workspace
+def agents(workspace: Workspace, _: str) -> Offers:
+    from ghost.lua.library import list_agents
+
+    return [(name, None) for name in list_agents(workspace)]
+
+
+@_from_workspace
+def runs(workspace: Workspace, typed: str) -> Offers:
+    return _newest(workspace, "SELECT id, agent || ', ' || status FROM runs", "seq", typed)
+
+
+@_from_workspace
+def chats(workspace: Workspace, typed: str) -> Offers:
+    return _newest(workspace, "SELECT id, NULL FROM chats", "last_time", typed)
+
+
+def agents_and_runs(
+    context: click.Context, parameter: click.Parameter, typed: str
+) -> list[CompletionItem]:
+    return agents(context, parameter, typed) + runs(context, parameter, typed)
