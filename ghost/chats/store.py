@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -18,8 +18,6 @@ from ghost.chats.operator import own_words
 from ghost.chats.recalled import unrecalled
 from ghost.chats.rows import Rows, advance
 from ghost.chats.types import Chat, Imported, Message, Progress
-
-_PAGE = 64  # messages that `after` fetches at a time
 
 
 class ChatStore:
@@ -115,19 +113,6 @@ class ChatStore:
         """In the order in which they were stored, which a wrong clock cannot upset."""
         rows = self._db.rows("SELECT * FROM messages WHERE chat = ? ORDER BY seq", _id(chat))
         return [self._message(row) for row in rows]
-
-    def after(self, chat: str, position: int) -> Iterator[Message]:
-        while rows := self._db.rows(
-            "SELECT * FROM messages WHERE chat = ? AND position > ? ORDER BY position LIMIT ?",
-            *(_id(chat), position, _PAGE),
-        ):
-            yield from map(self._message, rows)
-            position = rows[-1]["position"]
-
-    def count_since(self, chat: str, time: datetime | str) -> int:
-        """How many messages were said later than `time`."""
-        sql = "SELECT count(*) FROM messages WHERE chat = ? AND time > ?"
-        return int(self._db.value(sql, _id(chat), self._epoch(time)))
 
     def speakers(self, chat: str) -> set[str | None]:
         sql = "SELECT DISTINCT name FROM messages WHERE chat = ? AND role = 'user'"

@@ -8,10 +8,16 @@ from ghost.base.db import Database
 from ghost.base.errors import InputError
 from ghost.base.schema import MIGRATIONS
 from ghost.chats.store import ChatStore
+from ghost.runs.marks import Marks
 
 
 def revision(db):
     return db.value("SELECT value FROM settings WHERE key = 'chats_revision'")
+
+
+def pending(db, chat):
+    rows = Marks(db).uncovered("agent", chat, on_request=False)
+    return [(row["content"], row["position"]) for row in rows]
 
 
 def said(chat, content, day):
@@ -66,26 +72,25 @@ def test_private_is_for_the_whole_chat_and_for_good(store, db):
     assert store.get("kiln").private
 
 
-def test_release_goes_oldest_chat_first_in_each_chats_own_order(store, write):
+def test_release_goes_oldest_chat_first_in_each_chats_own_order(store, db, write):
     store.import_file(write(said("new", "c", 9), said("old", "a", 2), said("old", "b", 1)))
-    assert list(store.after("old", 0)) == []
+    assert pending(db, "old") == []
     assert store.release() == ["old", "new"]
-    assert [(m.content, m.position) for m in store.after("old", 0)] == [("a", 1), ("b", 2)]
+    assert pending(db, "old") == [("a", 1), ("b", 2)]
     assert store.release() == []
 
 
-def test_release_can_choose_chats_and_dates(store, write):
+def test_release_can_choose_chats_and_dates(store, db, write):
     store.import_file(write(said("a", "early", 1), said("a", "late", 9), said("b", "other", 9)))
     assert store.release([]) == []
     assert store.release(["a"], since=datetime(2026, 3, 9, tzinfo=UTC)) == ["a"]
-    assert [m.content for m in store.after("a", 0)] == ["late"]
-    assert store.count_since("a", datetime(2026, 3, 1, tzinfo=UTC)) == 1
+    assert pending(db, "a") == [("late", 1)]
 
 
-def test_after_reads_past_one_page(store, write):
+def test_pending_messages_are_read_past_one_page(store, db, write):
     [chat] = store.import_file(write(*map(str, range(200)))).chats
     store.release()
-    assert [m.position for m in store.after(chat, 10)] == list(range(11, 201))
+    assert [position for _, position in pending(db, chat)] == list(range(1, 201))
 
 
 def test_speakers_are_the_names_on_user_messages(store):
@@ -136,4 +141,4 @@ def test_connections_that_race_store_each_message_once(store, db, write):
     with ThreadPoolExecutor(3) as pool:
         assert sum(pool.map(work, range(3))) == 1500
     [chat] = store.chats()
-    assert [m.content for m in store.after(chat.id, 0)] == list(map(str, range(1500)))
+    assert [content for content, _ in pending(db, chat.id)] == list(map(str, range(1500)))
