@@ -12,6 +12,7 @@ from ghost.base.clock import system_clock
 from ghost.base.errors import GhostError, InputError, ScriptError, suggest
 from ghost.base.secrets import mask
 from ghost.base.text import read_text
+from ghost.base.workspace import spelled
 from ghost.jobs.context import Context
 from ghost.jobs.loading import load_checked, unknown_agents
 from ghost.lua.agent import LOAD_SECONDS, TOOL_ALIASES, Agent, noting
@@ -63,7 +64,7 @@ def _crontab_problems(runtime: Runtime) -> list[str]:
 
 
 def _agent_problems(runtime: Runtime, name: str, folder: Path) -> Iterator[str]:
-    main, agent = folder / AGENT_FILE, None
+    main, agent = spelled(folder, AGENT_FILE), None
     errors: list[GhostError] = []
     with noting(errors):
         agent = load_checked(

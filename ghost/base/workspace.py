@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ FOLDERS = ("diary", "notes", "references", "reflection", "agents", "skills")
 SCRIPT_FOLDERS = ("agents", "skills")
 OWN_FOLDER = "Ghost"  # what would go to notes/ goes to Notes/Ghost/ in a vault that has Notes/
 _MEMORY_FOLDERS = ("diary", "notes", "references", "reflection", "research")
+_EDITED_BY_HAND = ("agents/crontab.lua", "reflection/playbook.md")  # found in any letter case
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries agents/, examples/, skills/ and the like; a checkout has them at its top.
@@ -23,14 +25,30 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 
 
 def case_twin(folder: Path, name: str) -> str | None:
-    """What `folder` holds in the place of `name`, that differs from it only by letter case."""
+    """What `folder` holds in the place of `name`, in another letter case or Unicode form."""
     try:
         names = os.listdir(folder)  # noqa: PTH208
     except OSError:
         return None
     if name in names:
         return None
-    return min((other for other in names if other.casefold() == name.casefold()), default=None)
+    return min((other for other in names if folded(other) == folded(name)), default=None)
+
+
+def folded(name: str) -> str:
+    """Equal for the names that a Mac's disk takes for one."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def spelled(folder: Path, relative: str) -> Path:
+    """That path under `folder`, each part as the disk has it."""
+    path = folder / relative
+    if os.path.lexists(path):
+        return path
+    for part in Path(relative).parts:
+        if not os.path.lexists(folder := folder / (case_twin(folder, part) or part)):
+            return path
+    return folder
 
 
 def placed(root: Path, path: str) -> str:
@@ -41,17 +59,19 @@ def placed(root: Path, path: str) -> str:
     """
     top, slash, rest = path.partition("/")
     twin = case_twin(root, top) if top in _MEMORY_FOLDERS + SCRIPT_FOLDERS else None
-    if twin is None:
-        return path
-    return f"{twin}{slash}{rest}" if top in SCRIPT_FOLDERS else f"{twin}/{OWN_FOLDER}{slash}{rest}"
+    if twin:
+        top = twin if top in SCRIPT_FOLDERS else f"{twin}/{OWN_FOLDER}"
+    if path in _EDITED_BY_HAND:
+        rest = case_twin(root / top, rest) or rest
+    return top + slash + rest
 
 
 def usual(path: str) -> str:
     """The reverse of `placed`, which tells what a file is: Diary/Ghost/a.md is diary/a.md."""
     top, _, rest = path.partition("/")
     if _is_twin(top) and rest.startswith(f"{OWN_FOLDER}/"):
-        return top.lower() + rest.removeprefix(OWN_FOLDER)
-    return path
+        path = top.lower() + rest.removeprefix(OWN_FOLDER)
+    return path.lower() if path.lower() in _EDITED_BY_HAND and path[0].islower() else path
 
 
 def is_theirs(path: str) -> bool:

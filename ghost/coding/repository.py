@@ -62,6 +62,7 @@ def reflection_files(repository: Path) -> list[Path]:
 def recent_reflections(repository: Path, characters: int) -> str:
     """The reflections, newest first and each under its path, in at most that many characters."""
     from ghost.base.secrets import mask
+    from ghost.memory.markdown import split_front_matter
 
     whole = ""
     for path in reflection_files(repository):
@@ -70,7 +71,7 @@ def recent_reflections(repository: Path, characters: int) -> str:
                 text = file.read(max(characters, 0) + 10_000)  # a secret at the cut is seen whole
         except OSError:
             continue
-        text = re.sub(r"\A---\n.*?\n---\n", "", text, flags=re.DOTALL).strip()
+        text = split_front_matter(text)[1].strip()
         if not text:
             continue
         start = len(whole)

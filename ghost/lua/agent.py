@@ -13,9 +13,9 @@ from zoneinfo import ZoneInfo
 from ghost.base.clock import Clock
 from ghost.base.errors import GhostError, InputError, Refusal, ScriptError, suggest
 from ghost.base.text import read_text
-from ghost.base.workspace import Workspace
+from ghost.base.workspace import Workspace, spelled
 from ghost.lua.declared import Declared
-from ghost.lua.library import AGENT_FILE, find_agent, read_inside, skill_body, skill_path
+from ghost.lua.library import AGENT_FILE, find_agent, name_of, read_inside, skill_body, skill_path
 from ghost.lua.schema import clean_schema
 from ghost.lua.values import Json, LuaFunction, lua_type
 from ghost.lua.worker import Worker
@@ -107,7 +107,7 @@ def open_agent(
     With `problems`, mistakes that loading can go past are listed there, and their part left out.
     """
     folder = find_agent(workspace, name)
-    path = folder / AGENT_FILE
+    path = spelled(folder, AGENT_FILE)
     source = read_text(path, ScriptError)
     functions = {
         "read_file": _reader("read_file", lambda file: read_inside(folder, file)),
@@ -160,7 +160,7 @@ def _agent(table: Declared, workspace: Workspace, problems: list[GhostError] | N
     with noting(problems):
         custom_tools = _custom_tools(table, tools)
     return Agent(
-        name=table.path.parent.name,
+        name=name_of(table.path.parent),
         folder=table.path.parent,
         description=table.required("description", str),
         model=table.optional("model", str),

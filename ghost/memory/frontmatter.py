@@ -10,7 +10,7 @@ from typing import Any
 from ghost.base.errors import InputError
 from ghost.memory.markdown import read_front_matter, split_front_matter
 
-_KEY = re.compile(r"""^["']?([^\s#"'-][^\n]*?)["']?[ \t]*:(?:[ \t]|$)""", re.MULTILINE)
+_KEY = re.compile(r"""^(?!-\s)["']?([^\s#"'][^\n]*?)["']?[ \t]*:(?:[ \t]|$)""", re.MULTILINE)
 _ITEM = re.compile(r"( *)- ")
 # What older YAML readers, too, take for plain text. Anything else is quoted.
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d_][\w ./+-]*(?<! )")
@@ -39,13 +39,11 @@ def update(yaml_text: str, values: Mapping[str, Any]) -> str:
             raise InputError(f"its '{key}' is not a plain value or list") from error
         text = text[:start] + block + text[end:]
         expected[key] = value
-    if _filled(read_front_matter(text)) != _filled(expected):
+        if value is None:
+            del expected[key]
+    if read_front_matter(text) != expected:
         raise InputError("its front matter is not laid out as one key to a line")
     return text
-
-
-def _filled(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if value is not None}
 
 
 def _rewrite(yaml: Any, block: str, key: str, old: Any, new: Any) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 MAX_FRONT_MATTER_CHARS = 2**21
 MAX_DEPTH = 32
 
-_OPENING = re.compile(r"\ufeff?(?:[ \t]*\r?\n)*---[ \t]*(?:\r\n?|\n)")
+_OPENING = re.compile(r"\ufeff?(?:[ \t]*+[\r\n])*+---[ \t]*(?:\r\n?|\n)")
 _CLOSING = re.compile(r"(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n?|\n|\Z)")
+_COMMENT = re.compile(r"(?s)<!--.*?-->")
 _WORDS = {"": None, "~": None} | {
     spell(word): value
     for word, value in (("null", None), ("true", True), ("false", False))
@@ -81,6 +82,11 @@ def read_front_matter(yaml_text: str) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
         raise _invalid(0, "expected lines of `key: value`")
     return value or {}
+
+
+def values_of(fields: Mapping[str, Any], *names: str) -> list[Any]:
+    """The value of each key that is one of `names` in any letter case."""
+    return [value for name in names for key, value in fields.items() if key.lower() == name]
 
 
 def _invalid(line: int, reason: str) -> InputError:
@@ -161,6 +167,13 @@ def _plain(text: str) -> Any:
         number = float(text) if match[1] else int(text)
         return number if str(number) == text else text
     return _WORDS.get(text, text)
+
+
+def without_comments(text: str, instead: Callable[[str], str] = lambda comment: "") -> str:
+    """An HTML comment may have any length. One that is never closed is text."""
+    # Past the last end mark, each opening would be followed to the end of the text in vain.
+    head, mark, rest = text.rpartition("-->")
+    return _COMMENT.sub(lambda comment: instead(comment[0]), head + mark) + rest
 
 
 def wiki_links(body: str) -> list[Link]:

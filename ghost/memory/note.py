@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Container, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ghost.base.errors import InputError
@@ -55,29 +55,37 @@ def clean_tag(tag: str) -> str:
     return "-".join("".join(kept).split()).strip("-")
 
 
-def body_of(given: str, known: Iterable[str]) -> str:
+def body_of(given: str, known: Container[str]) -> str:
     """A body without the front matter that a model echoes from what it read."""
     yaml, body = split_front_matter(given)
     try:
         keys = read_front_matter(yaml or "").keys()
     except InputError:  # text between two rules
         return given
-    return body if keys & known or any(key.islower() for key in keys) else given
+    echoed = any(key.islower() or key in known or key.lower() in known for key in keys)
+    return body if echoed else given
 
 
 @dataclass(frozen=True)
 class Note:
     yaml: str
-    fields: dict[str, Any]
+    fields: dict[str, Any]  # `Tags` is `tags` here, unless the note has both
     body: str
     text: str = ""  # all of it, as it was parsed
+    spelled: dict[str, str] = field(default_factory=dict)  # each key as the file has it
 
     @classmethod
     def parse(cls, text: str) -> Note:
         yaml, body = split_front_matter(text)
-        return cls(yaml or "", read_front_matter(yaml or ""), body, text)
+        typed = read_front_matter(yaml or "")
+        spelled: dict[str, str] = {}
+        for key in typed:
+            spelled[key if key.lower() in typed or key.lower() in spelled else key.lower()] = key
+        fields = {name: typed[key] for name, key in spelled.items()}
+        return cls(yaml or "", fields, body, text, spelled)
 
     def rewritten(self, values: dict[str, Any], body: str) -> str:
+        values = {self.spelled.get(key, key): value for key, value in values.items()}
         return frontmatter.join(frontmatter.update(self.yaml, values), body, like=self.text)
 
     def evidence_after(self, body: str, receipts: Sequence[Receipt]) -> list[Any]:

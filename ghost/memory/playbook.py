@@ -10,7 +10,7 @@ from datetime import date
 
 from ghost.base.errors import Refusal
 from ghost.memory.ledger import Fact
-from ghost.memory.markdown import split_front_matter
+from ghost.memory.markdown import split_front_matter, without_comments
 from ghost.memory.words import strip_bullet, tokens
 
 PATH = "reflection/playbook.md"
@@ -25,7 +25,6 @@ _STAMP = re.compile(
     r"\((inferred|user[- ]scored|user[- ]said),\s*(\d{4})[-/.](\d\d?)[-/.](\d\d?)\)\.?\Z", re.I
 )
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
-_COMMENT = re.compile(r"(?s)<!--.{0,3000}?-->")
 _FENCES = ("```", "~~~")
 _NAMED = {tuple(tokens(name)): name for name in SECTIONS}
 
@@ -70,10 +69,15 @@ class Playbook:
     def parse(cls, text: str) -> Playbook:
         """Whatever a person typed becomes an entry. A heading of their own goes in front of it."""
         body = split_front_matter(text)[1]
-        book = cls([], text[: len(text) - len(body)], _COMMENT.findall(body))
+        book = cls([], text[: len(text) - len(body)])
+
+        def set_aside(comment: str) -> str:
+            book.comments.append(comment)
+            return ""
+
         items: list[tuple[str, list[str]]] = []
         section, label, is_open, fenced = SECTIONS[0], "", False, False
-        for line in map(str.rstrip, _COMMENT.sub("", body).split("\n")):
+        for line in map(str.rstrip, without_comments(body, set_aside).split("\n")):
             heading, fence = _HEADING.match(line), line.lstrip().startswith(_FENCES)
             name = heading[1].strip("#*_: ") if heading else line
             known = _NAMED.get(tuple(tokens(name))) if strip_bullet(line) == line.strip() else None

@@ -13,7 +13,7 @@ from ghost.base.secrets import mask
 from ghost.base.text import one_line
 from ghost.base.workspace import IDENTITY_FILES, SCRIPT_FOLDERS, usual
 from ghost.chats.recalled import unrecalled
-from ghost.memory.markdown import read_front_matter, split_front_matter
+from ghost.memory.markdown import read_front_matter, split_front_matter, values_of, without_comments
 from ghost.memory.reviews import is_review, without_self_score
 from ghost.search.cues import says_when
 from ghost.search.words import name_key, searchable
@@ -98,7 +98,7 @@ def read_parts(path: str, text: str) -> tuple[dict[str, Any], str, str | None]:
     front, body = split_front_matter(_clean(text))
     fields, problem = _fields(front) if front else ({}, None)
     if path in IDENTITY_FILES:  # their comments are the template's hints, not memories
-        body = re.sub(r"(?s)<!--.{0,2000}?-->", "", body)
+        body = without_comments(body)
     if is_review(path):  # a chat must never learn how its own replies were marked
         body = without_self_score(body)
     return fields, body, problem
@@ -106,12 +106,11 @@ def read_parts(path: str, text: str) -> tuple[dict[str, Any], str, str | None]:
 
 def read_note(path: str, text: str) -> Document:
     fields, body, problem = read_parts(path, text)
-    lowered = {key.lower(): value for key, value in fields.items()}
     stem = mask(path.rpartition("/")[2][:-3])
-    title = mask(one_line(" ".join(texts(lowered.get("title"))))) or stem
-    if isinstance(lowered.get("title"), dict):  # a template's {{title}}
-        title = stem
-    aliases = [mask(alias) for alias in texts([lowered.get("aliases"), lowered.get("alias")])]
+    # A template's {{title}} reads as a mapping.
+    titles = [value for value in values_of(fields, "title") if not isinstance(value, dict)]
+    title = mask(one_line(" ".join(texts(titles[-1:])))) or stem
+    aliases = [mask(alias) for alias in texts(values_of(fields, "aliases", "alias"))]
     names: dict[str, int] = {}
     for rank, name in [(0, stem), (1, title), *((2, alias) for alias in aliases)]:
         names.setdefault(name_key(name), rank)

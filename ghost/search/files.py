@@ -27,7 +27,7 @@ BATCH_FILES = 500
 BATCH_BYTES = 4 * 2**20
 # File times are coarse, up to 2 s, so a second edit this soon can leave the stamp as it was.
 SETTLE_SECONDS = 2.0
-_SCRIPTS = frozenset(("agent.lua", "skill.md", "SKILL.md"))
+_SCRIPTS = frozenset(("agent.lua", "skill.md"))
 
 Found = tuple[bytes, str, str | None, float | None]
 
@@ -116,7 +116,8 @@ def is_among_scripts(path: str) -> bool:
 
 def _is_script_folder(folder: str, names: Iterable[str]) -> bool:
     """An agent's prompts and a skill's pages are no memories. Other files beside them are."""
-    return is_among_scripts(folder) and folder.count("/") > 1 and not _SCRIPTS.isdisjoint(names)
+    is_below = is_among_scripts(folder) and folder.count("/") > 1
+    return is_below and not _SCRIPTS.isdisjoint(map(str.lower, names))
 
 
 class Follower:

@@ -20,7 +20,7 @@ from ghost.search.words import name_key
 When = str | date | None
 MAX_TAGS = 50
 
-_DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
+DAY = re.compile(r"(?<!\d)(\d{4})([-_.])(\d\d?)\2(\d\d?)(?!\d)")  # in a file's name
 _PERIOD = re.compile(r"((?:19|2\d)\d\d)(?:[-/](0?[1-9]|1[0-2]))?")
 _HAS_CLOCK = re.compile(r"(?i)\d:\d|\dT\d|\d ?[ap]m\b|^\d{9}")
 _FACET = "sources.id IN (SELECT source FROM facets WHERE key = '{}' AND {})"
@@ -108,7 +108,8 @@ def facets(path: str, note: Document) -> set[tuple[str, str]]:
 def days_of(path: str, fields: dict[str, Any]) -> list[str]:
     """The days that a file states for itself, in its name or its front matter, in order."""
     days = set()
-    for text in [*_DAY.findall(path.rpartition("/")[2]), *_stated(fields)]:
+    named = DAY.findall(path.rpartition("/")[2])
+    for text in [*(f"{y}-{m:0>2}-{d:0>2}" for y, _, m, d in named), *_stated(fields)]:
         with suppress(InputError):
             if moment := parse_time(text.strip("[]"), UTC):
                 days.add(f"{moment:%F}")
@@ -119,7 +120,7 @@ def _stated(fields: dict[str, Any]) -> Iterator[str]:
     for key, value in fields.items():
         if key.lower() in ("date", "created", "updated", "modified", "fetched"):
             yield from texts(value)
-        elif key == "evidence" and isinstance(value, list):
+        elif key.lower() == "evidence" and isinstance(value, list):
             yield from texts([item.get("time") for item in value if isinstance(item, dict)])
 
 

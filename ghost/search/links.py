@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ghost.base.secrets import mask
-from ghost.memory.markdown import Link, wiki_links
+from ghost.memory.markdown import Link, values_of, wiki_links
 from ghost.search.documents import Document, kind_of, texts
 from ghost.search.store import Store
 from ghost.search.tags import tags_of
@@ -31,10 +31,8 @@ def add(store: Store, source: int, path: str, note: Document) -> None:
 
 
 def _attributes(path: str, note: Document) -> dict[str, Any]:
-    fields = {key.lower(): value for key, value in note.fields.items()}
-
     def values(*keys: str) -> list[str]:
-        return [mask(text) for key in keys for text in texts(fields.get(key))]
+        return [mask(text) for text in texts(values_of(note.fields, *keys))]
 
     node: dict[str, Any] = {
         "title": note.title,
@@ -47,7 +45,7 @@ def _attributes(path: str, note: Document) -> dict[str, Any]:
     if path.lower().startswith("references/"):
         if url := values("url"):
             node["url"] = url[0]
-        if fields.keys() >= _STORED_PAGE_KEYS:
+        if all(values_of(note.fields, key) for key in _STORED_PAGE_KEYS):
             node["fetched"] = " ".join(values("fetched"))
     return node
 

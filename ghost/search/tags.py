@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ghost.base.secrets import mask
+from ghost.memory.markdown import values_of
 from ghost.search.documents import Document, texts
 
 MAX_TAG_CHARS = 200
@@ -20,13 +21,13 @@ _MAYBE = re.compile(r"#[^\s#]")
 
 
 def tags_of(note: Document) -> list[str]:
-    fields = {key.lower(): value for key, value in note.fields.items()}
     found: list[str] = []
-    for value in (fields.get("tags"), fields.get("tag")):
+    for value in values_of(note.fields, "tags", "tag"):
         for text in map(mask, texts(value)):
             found += [text] if isinstance(value, list) else re.split(r"[,\s]+", text)
     # A stranger wrote a fetched page, and has no say in how it is filed.
-    if _MAYBE.search(note.body) and not fields.keys() >= {"url", "fetched"}:
+    is_page = all(values_of(note.fields, key) for key in ("url", "fetched"))
+    if _MAYBE.search(note.body) and not is_page:
         inline = (match["tag"] for match in _INLINE.finditer(mask(note.body)))
         found += [tag for tag in inline if tag and not tag.isdigit()]
     tags = (tag.strip().lstrip("#")[:MAX_TAG_CHARS] for tag in found)

@@ -8,6 +8,7 @@ from ghost.base.workspace import placed
 from ghost.memory import diary
 from ghost.memory.ledger import Fact
 from ghost.memory.words import without_all
+from ghost.memory.writer import read_raw
 from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
 
 MAX_CHARACTERS = 20_000
@@ -32,6 +33,7 @@ def _append(scope: Scope, args: dict[str, Any]) -> str:
         raise Refusal(f"A diary entry may have {MAX_CHARACTERS:,} characters.")
     day = occasion.time.date()
     path = placed(scope.workspace.root, diary.path_for(day))
+    read_raw(scope.workspace.root / path)  # no model can mend this file, so its fault ends the run
     fact = Fact(path, entry.strip(), [occasion.receipt] if occasion.receipt else [])
     if fact in scope.changes.facts:
         return f"{fact.path} has this entry already."

@@ -21,6 +21,7 @@ FIELDS = ("report", "sources", "secondary_info", "negative_info")
 TEXTS = ("report", "secondary_info", "negative_info")
 MAX_CHARACTERS = 1_000_000
 
+_NAMES = {name.replace("_", ""): name for name in (*FIELDS, "report_data", "question")}
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f]")  # also a terminal's colours
 # Models wrap a whole answer in a fence, and pipelines save it so.
 _WRAPPED = re.compile(r"(?si)\s*`{3,}(?:json|markdown|md)[ \t\r]*(\n.*)\n`{3,}\s*")
@@ -97,13 +98,8 @@ def _links(markdown: str) -> list[str]:
 
 def in_args(args: Mapping[str, Any]) -> Findings | None:
     """The findings in a run's arguments: the four fields, or `report_data` that holds them."""
-    data = args.get("report_data", args)
-    if isinstance(data, str):
-        try:
-            data = json.loads(data)
-        except (ValueError, RecursionError):
-            data = {"report": data}
-    if not isinstance(data, Mapping) or not isinstance(data.get("report"), str):
+    data = _fields(_inner(args))
+    if not isinstance(data.get("report"), str):
         return None
     sources = data.get("sources") or []
     if isinstance(sources, str):
@@ -115,6 +111,25 @@ def in_args(args: Mapping[str, Any]) -> Findings | None:
         _text(data.get("secondary_info")),
         _text(data.get("negative_info")),
     )
+
+
+def _squeezed(key: object) -> str:
+    return re.sub(r"[\W_]", "", str(key)).lower()
+
+
+def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that Ghost reads, also where a key is `Secondary Info` or `secondaryInfo`."""
+    return {_NAMES[name]: data[key] for key in data if (name := _squeezed(key)) in _NAMES}
+
+
+def _inner(args: Mapping[str, Any]) -> Mapping[str, Any]:
+    data = _fields(args).get("report_data", args)
+    if isinstance(data, str):
+        try:
+            data = json.loads(data)
+        except (ValueError, RecursionError):
+            data = {"report": data}
+    return data if isinstance(data, Mapping) else {}
 
 
 def _cited(item: Any) -> Cited:
@@ -152,17 +167,14 @@ def load(given: Mapping[str, Any] | PathLike[str] | str) -> dict[str, Any]:
         data = _parse(given.removeprefix("\ufeff"), where, False)
     if not isinstance(data, Mapping):
         raise InputError(f"{where}: expected one object with {', '.join(FIELDS)}.")
-    fields = {re.sub(r"[\W_]", "", str(key)).lower(): value for key, value in data.items()}
-    names = (*FIELDS, "report_data", "question")
-    args = {name: fields[key] for name in names if (key := name.replace("_", "")) in fields}
-    for key in data:
+    inner = _inner(data)
+    args = _fields(data) | _fields(inner)
+    for key in {**data, **inner}:
         # Other keys are a pipeline's own, but a misspelt one would lose its part unseen.
         advice = suggest(str(key)[:100], [name for name in FIELDS if name not in args])
-        if advice.startswith("Did") and re.sub(r"[\W_]", "", str(key)).lower() not in _squeezed(
-            args
-        ):
+        if advice.startswith("Did") and _squeezed(key) not in _NAMES:
             raise InputError(f"{where}: there is no field '{key}'. {advice}")
-    findings = in_args(args)
+    findings = in_args(data)
     if not findings or not findings.report:
         raise InputError(f"{where}: there is no report. `report` must be text, and not empty.")
     if len(findings.text) > MAX_CHARACTERS:
@@ -170,10 +182,6 @@ def load(given: Mapping[str, Any] | PathLike[str] | str) -> dict[str, Any]:
     loaded = {name: getattr(findings, name) for name in TEXTS}
     loaded["sources"] = [vars(source) for source in findings.listed]
     return loaded | ({"question": _text(args["question"])} if args.get("question") else {})
-
-
-def _squeezed(args: Mapping[str, Any]) -> set[str]:
-    return {name.replace("_", "") for name in args}
 
 
 def _parse(text: str, where: str, is_json: bool) -> Any:

@@ -140,7 +140,7 @@ def test_skills(load, workspace, write):
     agent, worker = load("run = load_skill")
     assert worker.call(agent.run, "s") == "x\n---"
     write("ws/skills/bad/skill.md", "---\nname: bad\ndescription: see: this\n---\nx")
-    with pytest.raises(InputError, match=r"skill\.md:3: .*not valid YAML"):
+    with pytest.raises(InputError, match=r"skill\.md, line 3: invalid front matter"):
         find_skill(workspace, "bad")
 
 

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
 from ghost.base.errors import InputError
 from ghost.base.text import read_text
+from ghost.chats.fields import parse_time
 from ghost.coding.project.layout import projects
 from ghost.coding.repository import (
     DATA_FOLDERS,
@@ -91,7 +92,13 @@ def _time(path: Path, front: str, zone: tzinfo | None, notify: Notify) -> dateti
     """A clone gives every file today's time, so a written date comes first."""
     saved = datetime.fromtimestamp(path.stat().st_mtime, zone)
     key = _DATE_KEY.search(front)
-    stated = moment(key[1], zone) if key else None
+    stated = None
+    if key:
+        try:
+            time = parse_time(key[1].strip("\"' \t"), zone or UTC)
+            stated = time and time.astimezone(zone)
+        except InputError:  # it may stand in a link, or before a remark
+            stated = moment(key[1], zone)
     written = stated or moment(path.name, zone)
     if key and key[1].strip() and not written:
         notify(f"{path}: its date is not YYYY-MM-DD, so the file's own time is used.")
