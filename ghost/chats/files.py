@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import os
 import re
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from ghost.base.errors import InputError
 
@@ -30,7 +31,9 @@ MAX_RATIO = 200  # chats pack about 5 to 20 times; a bomb, 1,000 times or more
 SMALL_BYTES = 32 * 10**6  # up to here any ratio is harmless
 HEAD_BYTES = 2**18
 
-_SUFFIXES = {"", ".json", ".jsonl", ".ndjson", ".zst", ".zip", ".txt", ".text", ".md", ".markdown"}
+_PACKED: dict[str, Any] = {".gz": gzip.open, ".zst": zstd.open}
+_SUFFIXES = {"", ".json", ".jsonl", ".ndjson", ".zip", ".txt", ".text", ".md", ".markdown"}
+_OTHER_PACKING = re.compile(r"(?i)\.(?:tar(?:\.\w+)?|tgz|bz2|xz|7z|rar)$")
 # What a program wrote or was told can look just like a chat.
 _NOT_CHATS = {"__MACOSX", "node_modules", "subagents", "tool-results"}
 _CONVERSATIONS = re.compile(r"(?i)conversations(?:-\d+)?\.json")
@@ -56,8 +59,10 @@ class File:
             except (OSError, RuntimeError, *_DAMAGE) as error:
                 raise _unreadable(error) from error
             limit = None
-            if self.path.suffix.lower() == ".zst":
-                stream = cast("IO[bytes]", stack.enter_context(zstd.ZstdFile(raw)))
+            if other := _OTHER_PACKING.search(self.path.name):
+                raise InputError(f"a {other[0]} archive is not read. Unpack it first.")
+            if unpack := _PACKED.get(self.path.suffix.lower()):
+                stream = stack.enter_context(unpack(raw))
                 limit = _allowance(self.size if self.packed is None else self.packed)
 
             def tell() -> None:
@@ -179,7 +184,8 @@ def _is_export(names: Collection[str]) -> bool:
 def _may_be_chat(parts: tuple[str, ...], is_export: bool) -> bool:
     if _NOT_CHATS.intersection(parts[:-1]) or (is_export and _UPLOAD.match(parts[-1])):
         return False
-    return PurePosixPath(parts[-1]).suffix.lower() in _SUFFIXES
+    name = PurePosixPath(parts[-1].lower())
+    return (name.with_suffix("") if name.suffix in _PACKED else name).suffix in _SUFFIXES
 
 
 def _allowance(packed: int) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import pickle
 import re
 import tempfile
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -130,7 +131,8 @@ class _Import:
     def _chat_for(self, origin: str) -> str:
         if chat := self.db.value("SELECT id FROM chats WHERE origin = ?", origin):
             return str(chat)
-        stem = re.sub(r"\W+", "-", mask(storable(self.source.path.stem)))[:40].strip("-") or "chat"
+        name = unicodedata.normalize("NFC", storable(self.source.path.stem))
+        stem = re.sub(r"\W+", "-", mask(name))[:40].strip("-") or "chat"
         short = f"{stem}-{origin[:6]}"
         return f"{stem}-{origin}" if self.exists(short) else short
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from ghost.base.workspace import folded
 from ghost.chats.types import Message
 
 GUEST = " (guest)"  # ends the name of someone who is known not to be the operator
@@ -85,4 +86,4 @@ def _unfenced(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _folded(name: str | None) -> str:
-    return (name or "").strip().removeprefix("@").casefold()
+    return folded((name or "").strip().removeprefix("@"))

@@ -14,6 +14,7 @@ INTERFACE = "chat-file"
 DESCRIPTION = 'its chat file (JSON Lines such as {"role": "user", "content": "Hi"})'
 
 _TIME_KEYS = ("time", "timestamp", "created_at")
+_NO = ("false", "no", "n", "off", "never", "0")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 # An OpenAI-style message with one of these may have no content.
 _INSTEAD_OF_CONTENT = {"tool_calls", "function_call", "refusal", "audio"}
@@ -61,7 +62,11 @@ def time_in(fields: dict[str, Any]) -> Any:
 
 
 def is_private(fields: dict[str, Any]) -> bool:
-    return str(fields.get("remember")).strip().lower() in ("false", "no", "0")
+    """A value that is neither yes nor no is refused: a guess could make a private chat memory."""
+    said = str(fields.get("remember")).strip().lower()
+    if said not in (*_NO, "true", "yes", "y", "on", "1", "none", "null", ""):
+        raise InputError("'remember' must be true or false.")
+    return said in _NO
 
 
 def text_of(content: Any) -> str:

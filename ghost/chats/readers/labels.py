@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ _NOBODY = re.compile(
     r"(?:note|nb|ps|title|date|time|created|updated|exported|subject|topic|from|to|cc|re|tag|link"
     r"|url|source|summary|example|step|option|tip|warning|error|todo|edit|update|pro|con|question"
     r"|q|input|result|status|name|author|participant|attendee|agenda"
-    r"|location|description|ingredient|usage|important|version|type|http)s?(?: \d+)?"
+    r"|remember|location|description|ingredient|usage|important|version|type|http)s?(?: \d+)?"
 )
 # Too weak a sign to start a turn, and enough to doubt whose words follow.
 _SOMEONE = re.compile(
@@ -40,6 +41,7 @@ _LABEL = re.compile(
     r"(?: *[(\[](?P<aside>[^()\[\]]{1,50})[)\]])?(?:\*\*|__)?"
     r"(?:(?P<colon> ?[:：])(?(bold)(?:\*\*|__)?)(?!//)|\s*$)"
 )
+_MAYBE_MARK = re.compile(r"(?<=\S)[^\w\0-\u02ff\ufe0f]")
 _CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
 _FENCE = re.compile(r"(?:^\s*|: +)(`{3,}|~{3,})([^`]*)$")
 
@@ -144,19 +146,28 @@ def _labels(lines: list[str], start: int) -> Iterator[Label]:
                 fence = ""
 
 
+def _as_letter(match: re.Match[str]) -> str:
+    """An accent that is stored apart, or an Indic or Thai vowel, is part of a name."""
+    return "ª" if unicodedata.category(match[0])[0] == "M" else match[0]
+
+
 def _label(number: int, line: str) -> Label | None:
-    match = _LABEL.match(re.sub(r"\s", " ", line[:200]))
+    shown = re.sub(r"\s", " ", line[:200])
+    match = _LABEL.match(shown if shown.isascii() else _MAYBE_MARK.sub(_as_letter, shown))
     if not match:
         return None
     heading = (match["mark"] or "").startswith("#")
     if not (match["colon"] or heading or match["bold"]):
         return None
-    word, aside = match["name"], match["aside"]
-    stamp = match["before"] or match["bare"]
+    word, aside, before, bare = (
+        unicodedata.normalize("NFC", shown[slice(*match.span(part))])
+        for part in ("name", "aside", "before", "bare")
+    )
+    stamp = before or bare
     if stamp and not _CLOCK.search(stamp):
         return None
     if aside and _CLOCK.search(aside):
-        stamp, aside = aside, None
+        stamp, aside = aside, ""
     key = word.casefold()
     role = _ROLES.get(key) or ("assistant" if _MODEL.fullmatch(key) else None)
     if not role and not stamp:
@@ -166,4 +177,4 @@ def _label(number: int, line: str) -> Label | None:
             return None
     name = aside if role == "user" else None if role else word
     style = (match["mark"] or "").strip() + ("bold" if match["bold"] and not heading else "")
-    return Label(number, match.end(), style, word, role, name, stamp)
+    return Label(number, match.end(), style, word, role, name or None, stamp or None)

@@ -18,7 +18,7 @@ INTERFACE = "text"
 DESCRIPTION = "text or Markdown with a label before each turn, such as 'User:' and 'Assistant:'"
 
 _MAX_PREFACE_LINES = 2  # in a file that was not asked for by name; more makes it a document
-_FIELD = re.compile(r"[-*_ ]*(\w[\w ]{0,20})[*_]*:[*_]* *(.*)")
+_FIELD = re.compile(r"[-*_ ]*[\"']?(\w[\w ]{0,20})[*_\"']*:[*_]* *(.*)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # from a terminal
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}\s*)?")
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?:\s?[ap]m)?")
@@ -27,12 +27,8 @@ _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?:\s?[ap]m)?")
 def read(source: Source) -> Iterator[Entry]:
     """Raises NotAChat at once, and other errors as the messages are read."""
     lines = _COLOUR.sub("", source.text()).split("\n")
-    bare = [line.strip() for line in lines[:100]]
-    start = bare.index("---", 1) + 1 if bare[0] == "---" and "---" in bare[1:] else 0
-    labels = turns(lines, start)
-    if not labels and start:  # those were rules around a turn, and not front matter
-        labels = turns(lines, 0)
-    preface = [line for line in lines[: labels[0].line] if line.strip()] if labels else []
+    start, labels = _layout(lines)
+    preface = lines[: labels[0].line] if labels else []
     prose = [
         line
         for line in lines[start : labels[0].line if labels else 0]
@@ -52,6 +48,34 @@ def read(source: Source) -> Iterator[Entry]:
     return _entries(lines, labels, preface, source)
 
 
+def says_private(text: str) -> bool:
+    """Whether `remember: false` stands above the first turn."""
+    lines = _COLOUR.sub("", text).split("\n")
+    start, labels = _layout(lines)
+    return _is_private(_fields(lines[: labels[0].line if labels else start]))
+
+
+def _layout(lines: list[str]) -> tuple[int, list[Label]]:
+    """The line after the front matter, and the labels that start a turn."""
+    filled = [(number, line.strip()) for number, line in enumerate(lines[:100]) if line.strip()]
+    ends = (number + 1 for number, line in filled[1:] if line in ("---", "..."))
+    start = next(ends, 0) if filled and filled[0][1] == "---" else 0
+    labels = turns(lines, start)
+    if not labels and start:  # those were rules around a turn, and not front matter
+        labels = turns(lines, 0)
+    return start, labels
+
+
+def _fields(preface: list[str]) -> dict[str, str]:
+    return {m[1].strip().lower(): m[2].strip("\"' ") for m in map(_FIELD.match, preface) if m}
+
+
+def _is_private(fields: dict[str, str]) -> bool:
+    """By the first word, since a remark or markup may follow it."""
+    word = re.search(r"[^\W_]+", fields.get("remember", ""))
+    return is_private({"remember": word and word[0]})
+
+
 def _is_chat(labels: list[Label], *, named: bool) -> bool:
     roles = {label.role for label in labels}
     speakers = Counter(label.key for label in labels if label.role in (None, "user", "assistant"))
@@ -69,11 +93,11 @@ def _is_chat(labels: list[Label], *, named: bool) -> bool:
 def _entries(
     lines: list[str], labels: list[Label], preface: list[str], source: Source
 ) -> Iterator[Entry]:
-    fields = {m[1].lower(): m[2].strip("\"' ") for m in map(_FIELD.match, preface) if m}
+    fields = _fields(preface)
     heading = next((line.lstrip("# ") for line in preface if line.startswith("#")), "")
     conversation = source.conversation(None)
     conversation.title = mask(storable(fields.get("title") or heading)).strip()[:200]
-    conversation.private = is_private(fields)
+    conversation.private = _is_private(fields)
     source.line = 0
     time = day = parse_time(fields.get("date") or fields.get("created"), source.zone)
     # Beside named people, "Me" needs a name too, so that the `operator` setting can pick it.

@@ -166,6 +166,9 @@ def _conversation(path: Path, now: datetime, notify: Notify) -> Item:
                 text = source.text()
                 if source.garbled:
                     raise InputError("not UTF-8 text. Save it as UTF-8.")
+                if readers.text.says_private(text):
+                    notify("A private chat was left out.")
+                    text = ""
     except NotAChat:
         text = read_text(path)
     except InputError as error:
