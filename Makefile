@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint wheel constraints install
 
 demo: install
 	@rm -rf scratch
@@ -15,6 +15,17 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: .venv/.dev
+	.ci/wheel
+
+# The newest releases, from a new venv. Run it with the oldest Python that Ghost supports.
+constraints:
+	rm -rf .venv-new
+	$(PYTHON) -m venv .venv-new
+	.venv-new/bin/pip install --quiet --no-compile -e '.[dev]'
+	.venv-new/bin/pip freeze --exclude-editable --exclude setuptools > constraints.txt
+	rm -rf .venv-new
 
 install: .venv/.installed
 
