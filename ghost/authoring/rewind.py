@@ -40,7 +40,7 @@ def _files(dry: Runtime, transcript: Transcript) -> Iterator[str]:
     run, record, root = transcript.run, transcript.record, dry.workspace.root
     start = record["start"]
     # Newest first, so that each file ends as the first edit since then found it.
-    texts: dict[str, str | None] = {
+    stored = {
         row["path"]: row["before"]
         for row in dry.db.rows(
             "SELECT path, before FROM edits JOIN runs ON id = run "
@@ -49,6 +49,7 @@ def _files(dry: Runtime, transcript: Transcript) -> Iterator[str]:
         )
         if not row["path"].startswith("/")  # a repository's file, of which there is no copy
     }
+    texts = {path: dry.edits.text(before) for path, before in stored.items()}
     held = dry.journal.columns(run.id, "held")[0]
     bases = {
         change["path"]: change["base"] for change in json.loads(held or "{}").get("changes", [])
@@ -60,8 +61,8 @@ def _files(dry: Runtime, transcript: Transcript) -> Iterator[str]:
         versions = [texts[path]] if path in texts else []
         versions += [bases[path]] if path in bases else []
         versions += [None, _text(root / path)]
-        for pair in dry.db.rows("SELECT before, after FROM edits WHERE path = ?", path):
-            versions += pair
+        for _, edit in dry.edits.select("path = ?", path):
+            versions += [edit.before, edit.after]
         found = [text for text in versions if digest(text and plain(text)) == wanted]
         if found:
             texts[path] = found[0]

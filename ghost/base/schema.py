@@ -269,4 +269,12 @@ CREATE INDEX outbox_by_message ON outbox (chat, message);
 CREATE INDEX outbox_by_remote ON outbox (remote);
 """
 
-MIGRATIONS = [_FIRST, _CHANNELS]
+_PIECES = """
+-- What versions of a file share. `before` and `after` in `edits` hold a text, or else a BLOB that
+-- lists its pieces (see ghost/runs/edits.py).
+CREATE TABLE pieces (digest TEXT PRIMARY KEY, text TEXT NOT NULL);
+
+CREATE INDEX corrections ON facts (path) WHERE replaced != '[]';
+"""
+
+MIGRATIONS = [_FIRST, _CHANNELS, _PIECES]

@@ -107,9 +107,8 @@ class Shelf:
         if items.kind_of(fact.path) == "diary":
             return True
         if (key := (fact.run, fact.path)) not in self._added:
-            sql = "SELECT before, after FROM edits WHERE run = ? AND path = ?"
-            edit = self._runtime.db.row(sql, *key)
-            self._added[key] = added(*edit) if edit else set()
+            edit = self._runtime.edits.get(*key)
+            self._added[key] = added(edit.before, edit.after) if edit else set()
         return any(sentence in fact.text for sentence in self._added[key])
 
     def item(self, number: int) -> Item | None:

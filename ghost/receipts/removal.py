@@ -7,7 +7,7 @@ is, so that `why` still tells the item's story and an undo gives it its receipts
 from __future__ import annotations
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
 from ghost.base.errors import Conflict, InputError
@@ -47,7 +47,7 @@ def remove(runtime: Runtime, id: str, now: datetime) -> Removed:
             # A family of its own, so that it counts toward nothing that the agent did.
             journal.update(run, root=run, depth=0, span=None, files=to_json([edit.path]))
             journal.update(run, status="done", started=now.timestamp(), ended=now.timestamp())
-            runtime.db.execute("INSERT INTO edits VALUES (?, ?, ?, ?, ?)", run, *astuple(edit))
+            runtime.edits.add(run, [edit])
 
         runtime.writer.write([edit], record)
     run = journal.get(made[0])
@@ -57,13 +57,12 @@ def remove(runtime: Runtime, id: str, now: datetime) -> Removed:
 
 def since(runtime: Runtime, run: Run, path: str) -> list[tuple[Run, Edit]]:
     """The removals from a file that came after an agent's edit of it and stand, oldest first."""
-    rows = runtime.db.rows(
-        "SELECT run, before, after FROM edits JOIN runs ON id = run WHERE path = ?1 "
-        "AND trigger = ?2 AND status = 'done' AND edits.rowid > "
-        "(SELECT rowid FROM edits WHERE run = ?3 AND path = ?1) ORDER BY edits.rowid",
+    found = runtime.edits.select(
+        "path = ?1 AND trigger = ?2 AND status = 'done' "
+        "AND edits.rowid > (SELECT rowid FROM edits WHERE run = ?3 AND path = ?1)",
         *(path, TRIGGER, run.id),
     )
-    return [(runtime.journal.get(id), Edit(path, before, after)) for id, before, after in rows]
+    return [(runtime.journal.get(id), edit) for id, edit in found]
 
 
 def again(runtime: Runtime, removal: Run, raw: str | None) -> Edit:
@@ -76,10 +75,8 @@ def again(runtime: Runtime, removal: Run, raw: str | None) -> Edit:
 
 def settle(runtime: Runtime, undone: Run, recut: dict[str, Edit]) -> None:
     """See to it that undoing a removal brings back no text of a run that was undone."""
-    runtime.db.execute_many(
-        "UPDATE edits SET before = ?, after = ? WHERE run = ?",
-        [(edit.before, edit.after, run) for run, edit in recut.items()],
-    )
+    for run, edit in recut.items():
+        runtime.edits.revise(run, edit)
     runtime.db.execute(
         "UPDATE runs SET status = 'undone', error = ? "
         "WHERE agent = ? AND trigger = ? AND status = 'done' AND parent = ?",
@@ -112,8 +109,7 @@ def _is_empty(runtime: Runtime, kind: str, path: str, text: str) -> bool:
         return text.strip() in ("", *(frame.strip() for frame in frames if frame))
     if kind != "note":
         return False
-    sql = "SELECT before, after FROM edits JOIN runs ON id = run WHERE path = ? AND trigger != ?"
-    rows = runtime.db.rows(sql, path, TRIGGER)
+    edits = runtime.edits.select("path = ? AND trigger != ?", path, TRIGGER)
     return items.is_empty_note(
-        text, [(old and plain(old), new and plain(new)) for old, new in rows]
+        text, [(e.before and plain(e.before), e.after and plain(e.after)) for _, e in edits]
     )

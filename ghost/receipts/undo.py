@@ -57,12 +57,12 @@ def undo(runtime: Runtime, id: str) -> Undone:
 
 def _is_shared(runtime: Runtime, run: Run, edit: Edit) -> bool:
     """Whether it made a reference that another run's note has cited since."""
-    sql = (
-        "SELECT 1 FROM edits JOIN runs ON run = id WHERE status = 'done' AND id != ?1 "
-        "AND instr(after, ?2) AND NOT instr(coalesce(before, ''), ?2)"
-    )
+    if not usual(edit.path).startswith("references/"):
+        return False
+    where = "status = 'done' AND id != ? AND path NOT LIKE 'reflection/%'"
     link = f"[[{edit.path.removesuffix('.md')}]]"
-    return usual(edit.path).startswith("references/") and bool(runtime.db.value(sql, run.id, link))
+    others = (other for _, other in runtime.edits.select(where, run.id))
+    return any(link in (other.after or "") and link not in (other.before or "") for other in others)
 
 
 def _reverse(runtime: Runtime, run: Run, edit: Edit, recut: dict[str, Edit]) -> Edit:

@@ -136,19 +136,14 @@ class Memory:
         if path not in self._written:
             found = self._written[path] = {}
             for old in {path, *(old for old, new in self._moves.items() if new == path)}:
-                for run, before, after in self._runtime.db.rows(
-                    "SELECT run, before, after FROM edits JOIN runs ON id = run "
-                    "WHERE path = ? AND status = 'done' ORDER BY edits.rowid",
-                    old,
-                ):
-                    found |= dict.fromkeys(added(before, after), run)
+                for run, edit in self._runtime.edits.select("path = ? AND status = 'done'", old):
+                    found |= dict.fromkeys(added(edit.before, edit.after), run)
         return self._written[path]
 
     def wrote(self, fact: Fact) -> bool:
         """Whether a fact's run put its text in the file, and did not just find it there."""
-        sql = "SELECT before, after FROM edits WHERE run = ? AND path = ?"
-        edit = self._runtime.db.row(sql, fact.run, fact.path)
-        return edit is not None and not added(*edit).isdisjoint(sentences(fact.text))
+        edit = self._runtime.edits.get(fact.run, fact.path)
+        return bool(edit and added(edit.before, edit.after).intersection(sentences(fact.text)))
 
     def is_path(self, name: str) -> bool:
         return name.strip().lower().endswith(_TEXT) or self._path(name) is not None

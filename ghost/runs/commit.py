@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import astuple
 from datetime import datetime
 
 from ghost.base.errors import Conflict, InputError
@@ -36,10 +35,7 @@ def commit(
         def record() -> None:
             _check(runtime, run, premises)
             _end(runtime, run, "done", outcome, [edit.path for edit in edits], now)
-            runtime.db.execute_many(
-                "INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?, ?)",
-                [(run.id, *astuple(edit)) for edit in edits],
-            )
+            runtime.edits.add(run.id, edits)
             runtime.ledger.add(run.id, outcome.facts)
             _set_state(runtime, run.agent, outcome.state)
             move_mark(runtime, run, outcome)

@@ -14,6 +14,7 @@ from ghost.base.db import Database
 from ghost.base.errors import InputError
 from ghost.base.secrets import mask_all
 from ghost.memory.writer import Edit
+from ghost.runs.edits import Edits
 
 
 @dataclass(frozen=True)
@@ -145,8 +146,8 @@ class Journal:
         )
 
     def edits(self, id: str) -> list[Edit]:
-        sql = "SELECT path, before, after, frame FROM edits WHERE run = ? ORDER BY path"
-        return [Edit(*row) for row in self._db.rows(sql, id)]
+        found = (edit for _, edit in Edits(self._db).select("run = ?", id))
+        return sorted(found, key=lambda edit: edit.path)
 
     def _run(self, row: sqlite3.Row) -> Run:
         def time(column: str) -> Any:

@@ -17,6 +17,7 @@ from ghost.memory.ledger import Ledger
 from ghost.memory.writer import Writer
 from ghost.models.registry import Models
 from ghost.runs.claims import Claims
+from ghost.runs.edits import Edits
 from ghost.runs.embedder import embedder_of
 from ghost.runs.hosted import Hosted, HostTools
 from ghost.runs.journal import Journal, Run, Step
@@ -57,6 +58,7 @@ class Runtime:
         self.ledger = Ledger(self.db)
         self.writer = Writer(workspace, self.db, self.index.touch)
         self.journal = Journal(self.db, config.zone)
+        self.edits = Edits(self.db)
         self.claims = Claims(self.db, workspace.state / "claims")
         self.marks = Marks(self.db)
         self.is_rehearsal = real is not None

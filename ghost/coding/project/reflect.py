@@ -111,8 +111,7 @@ def _land(
                 seconds = now.timestamp()
                 journal.update(ids[0], status="done", started=seconds, ended=seconds)
             journal.update(ids[0], files=to_json(files))
-            rows = [(ids[0], edit.path, edit.before, edit.after) for edit in edits]
-            runtime.db.execute_many("INSERT INTO edits VALUES (?, ?, ?, ?, NULL)", rows)
+            runtime.edits.add(ids[0], edits)
 
         if run and is_reviewed:
             changes = [

@@ -24,7 +24,7 @@ from ghost.receipts.forget.matching import Test, Traces, words
 from ghost.receipts.forget.scope import Scope, body_sentences
 
 _GHOSTS_KEYS = {"title", "archetype", "tags", "trust", "created", "aliases"}
-_GHOSTS_KEYS |= {"sources", "evidence", "cited"}
+_GHOSTS_KEYS |= {"sources", "evidence", "cited", "continues", "continued"}
 _ENTRY = re.compile(r"(?=\n## )")
 _TIMED = re.compile(r"## \d\d:\d\d")
 _COMMENT = re.compile(r"\s*<!--.*?-->")
@@ -45,7 +45,7 @@ class Cleaner:
     def clean(self, path: str, raw: str | None) -> str | None:
         """None if the file goes."""
         path = self._scope.memory.home(_original(path))
-        if raw is None or path == self._scope.note or path in self._scope.pages:
+        if raw is None or path in self._scope.notes or path in self._scope.pages:
             return None
         text = plain(raw)
         new = (

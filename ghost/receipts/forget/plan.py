@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -112,8 +112,8 @@ class _Work:
         self._runtime = runtime
         scope = of_text(runtime, text or "") if chat is None else of_chat(runtime, chat)
         self.scope = scope
-        if scope.note in IDENTITY_FILES:
-            raise InputError(f"{scope.note} cannot go whole. Give the line to forget.")
+        for name in scope.notes.intersection(IDENTITY_FILES):
+            raise InputError(f"{name} cannot go whole. Give the line to forget.")
         self.kept = [Kept(path, problem) for path, problem in scope.memory.unread.items()]
         self.messages = self._messages()
         self.titles = self._titles()
@@ -166,7 +166,8 @@ class _Work:
             if edit.after is None and not usual(edit.path).startswith("diary/"):
                 yield edit.path
                 yield PurePosixPath(edit.path).stem
-        lost = [*scope.said.values(), body_sentences(scope.memory.texts.get(scope.note or ""))]
+        lost: list[Iterable[str]] = [*scope.said.values()]
+        lost += [body_sentences(scope.memory.texts.get(path)) for path in scope.notes]
         lost += [sentences(entry) for entries in scope.entries.values() for entry in entries]
         for sentence in (sentence for group in lost for sentence in group):
             # "Thanks." tells nothing, and stands in many logs.
@@ -205,6 +206,7 @@ class _Work:
     def record(self) -> None:
         db, chats, scope = self._runtime.db, self._runtime.chats, self.scope
         running = db.column("SELECT id FROM runs WHERE status = 'running'")
+        self.records.is_applied = True
         for update in self.records.updates():
             db.execute(update.sql, *update.params)
         db.execute_many("INSERT OR IGNORE INTO outdated VALUES (?)", [(id,) for id in running])

@@ -16,6 +16,7 @@ from ghost.memory.words import sentences, without_all
 from ghost.receipts.forget.files import Cleaner
 from ghost.receipts.forget.matching import MARK, blanked, places, shifted
 from ghost.receipts.forget.scope import Scope, paged
+from ghost.runs.edits import ADD_PIECE, Edits, Stored, pack
 from ghost.runs.journal import to_json
 from ghost.runs.outcome import Outcome
 
@@ -44,6 +45,7 @@ class Records:
         self._scope = scope
         self._cleaner = cleaner
         self._deleted = deleted
+        self.is_applied = False  # the updates are made, and not only counted
         self._line = lru_cache(maxsize=50_000)(self._blank_line)  # prompts repeat
 
     def updates(self) -> Iterator[Update]:
@@ -132,14 +134,35 @@ class Records:
                 yield Update(fact.run, sql, (number, *astuple(receipt)))
 
     def _edits(self) -> Iterator[Update]:
+        edits, needed = Edits(self._db), set[str]()
+        had = set(self._db.column("SELECT digest FROM pieces"))
+
+        @lru_cache(maxsize=256)  # one edit's `after` is mostly the next one's `before`
+        def cleaned(path: str, stored: Stored) -> tuple[str | None, Stored, dict[str, str]]:
+            old, pieces = edits.text(stored), dict[str, str]()
+            new = self._cleaner.clean(path, old)
+            is_plain = new == old and not isinstance(stored, bytes)
+            return new, stored if is_plain else pack(new, pieces), pieces
+
         for row in paged(self._db, "edits"):
-            before, after, frame = (
-                self._cleaner.clean(row["path"], row[name]) for name in ("before", "after", "frame")
+            run, path = row["run"], row["path"]
+            (old, before, some), (new, after, more) = (
+                cleaned(path, row[name]) for name in ("before", "after")
             )
-            if before == after:
-                yield _delete(row["run"], "edits", row)
-            else:
-                yield from _set(row["run"], "edits", row, before=before, after=after, frame=frame)
+            if old == new:
+                yield _delete(run, "edits", row)
+                continue
+            for digest, text in (some | more).items():
+                if digest not in had and digest not in needed:
+                    yield Update(run, ADD_PIECE, (digest, text))
+                needed.add(digest)
+            frame = self._cleaner.clean(path, row["frame"])
+            yield from _set(run, "edits", row, before=before, after=after, frame=frame)
+        # A retry or an undo also leaves pieces behind. All go, but not all are something found.
+        for digest in had - needed:
+            text = self._db.value("SELECT text FROM pieces WHERE digest = ?", digest)
+            if self.is_applied or self._blank(text) != text:
+                yield Update(None, "DELETE FROM pieces WHERE digest = ?", (digest,))
 
     def _runs(self) -> Iterator[Update]:
         scope = self._scope

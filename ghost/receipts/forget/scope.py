@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -61,7 +62,7 @@ class Scope:
     chat: str | None = None
     title: str = ""  # which heads the chat's blocks in review files, unless another chat has it
     phrase: Phrase | None = None
-    note: str | None = None
+    notes: set[str] = field(default_factory=set)  # the file that goes whole, and its later parts
     pages: set[str] = field(default_factory=set)  # cached pages and references that go whole
     sentences: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     entries: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # diary
@@ -77,7 +78,8 @@ class Scope:
         return bool(self.phrase and sentence != MARK and self.phrase.matches(sentence))
 
     def goes(self, path: str, sentence: str) -> bool:
-        return path == self.note or sentence in self.sentences.get(path, ()) or self.tells(sentence)
+        is_listed = path in self.notes or sentence in self.sentences.get(path, ())
+        return is_listed or self.tells(sentence)
 
     def echoes(self, chat: str | None, sentence: str) -> bool:
         """Whether a model's sentence about a chat gives the fact in other words."""
@@ -198,15 +200,16 @@ def _add_unlisted(runtime: Runtime, scope: Scope) -> None:
 
 def of_text(runtime: Runtime, text: str) -> Scope:
     memory = Memory(runtime)
-    scope = Scope(memory, note=memory.locate(text))
-    if not scope.note or not memory.is_path(text):
+    note = memory.locate(text)
+    scope = Scope(memory, notes={note, *_later_parts(runtime, memory, note)} if note else set())
+    if not note or not memory.is_path(text):
         scope.phrase = Phrase(text.strip().removeprefix("[[").removesuffix("]]"))
         if not content_words(text):
             raise InputError(f"'{text}' would match almost any sentence. Give more of the fact.")
     facts = [(path, fact) for path, found in memory.facts.items() for fact in found]
     facts += [(memory.home(fact.path), fact) for fact in _off_the_ledger(runtime)]
     quotes = _follow(
-        scope, [(p, f) for p, f in facts if usual(p)[:6] != "diary/" or p == scope.note]
+        scope, [(p, f) for p, f in facts if usual(p)[:6] != "diary/" or p in scope.notes]
     )
     _redact(runtime, scope, quotes)
     for path, fact in facts:
@@ -223,6 +226,15 @@ def of_text(runtime: Runtime, text: str) -> Scope:
     for chat in {redaction.chat for redaction in scope.messages.values()}:
         scope.runs.update(runtime.db.column(sql, chat))
     return scope
+
+
+def _later_parts(runtime: Runtime, memory: Memory, note: str) -> Iterator[str]:
+    for path, raw in memory.texts.items():
+        yaml = split_front_matter(plain(raw))[0] or ""
+        if link := re.search(r"(?m)^continues:.*?\[\[([^\]|]+)", yaml):
+            name = link[1].rpartition("/")[2]
+            if name == PurePosixPath(note).stem or runtime.index.find_note(name) == note:
+                yield path
 
 
 def _off_the_ledger(runtime: Runtime) -> Iterator[Fact]:
