@@ -24,16 +24,22 @@ local function unlinked(text)
   return (text:gsub("%[%[[^%]|]*|([^%]]*)%]%]", "%1"):gsub("%[%[([^%]]*)%]%]", "%1"))
 end
 
---- The statements of a file, which need not exist.
-local function statements(ctx, path)
+--- The statements of a file, which need not exist, and of the notes that it goes on in.
+local function statements(ctx, path, found, seen)
+  found, seen = found or {}, seen or {}
+  if seen[path] then return found end
+  seen[path] = true
   local exists, text = pcall(ctx.call_tool, ctx, "file_read", { path = path })
-  local found = {}
+  local more = exists and (text:match("\ncontinued:(.-)\n[%w-]") or text:match("\n%- Continued in (%b[])"))
   text = exists and text:gsub("\r", ""):gsub("^%-%-%-\n.-\n%-%-%-\n", ""):gsub("<!%-%-.-%-%->", "")
   for line in (text or ""):gmatch("[^\n]+") do
-    local item = line:gsub("^#.*", ""):gsub("^%s*[-*+] ", "")
+    local item = line:gsub("^#.*", ""):gsub("^%- Continued in %b[].*", ""):gsub("^%s*[-*+] ", "")
     for _, sentence in ipairs(prose.split(item)) do
       found[#found + 1] = { text = unlinked(sentence), stored = sentence }
     end
+  end
+  for name in (more or ""):gmatch("%[%[([^%]|]*)") do
+    statements(ctx, (path:match("^[Nn]otes/") or "notes/") .. name .. ".md", found, seen)
   end
   return found
 end

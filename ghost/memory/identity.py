@@ -5,22 +5,43 @@ from __future__ import annotations
 import re
 
 from ghost.base.errors import Refusal
-from ghost.memory.markdown import split_front_matter
+from ghost.memory.markdown import split_front_matter, without_comments
 from ghost.memory.words import gist, normalise, sentences, strip_bullet, without
 
 MAX_ENTRY_CHARACTERS = 500
-_COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
+# Runs fill a file up to this many bytes. Together they take 2,000 tokens of a prompt.
+MAX_BYTES = {"SOUL.md": 1000, "BOOT.md": 2000, "OPERATOR.md": 3000}
+# The title of the note that takes the entries after that.
+OVERFLOW = {
+    "SOUL.md": "More about the assistant",
+    "BOOT.md": "More standing rules",
+    "OPERATOR.md": "More about the operator",
+}
+_POINTER = re.compile(r"(?m)^[-*+] Continued in \[\[([^\]|\n]+)[^\]\n]*\]\]\.?[ \t]*$")
 
 
 def entries(text: str) -> list[str]:
     """Each list item, and each sentence of the prose that a person wrote around them."""
     found = []
     for line in _visible(text):
+        if _POINTER.match(line):
+            continue
         if strip_bullet(line) != line.strip():
             found.append(strip_bullet(line))
         elif not line.startswith("#"):
             found += sentences(line)
     return found
+
+
+def has_room(path: str, text: str, entry: str) -> bool:
+    shown = "\n".join(line.strip() for line in _visible(text) if line.strip())
+    return len(f"{shown}\n- {entry}".encode(errors="replace")) <= MAX_BYTES[path]
+
+
+def continuation(text: str) -> str | None:
+    """The title of the note that the file says it goes on in."""
+    found = _POINTER.search(text)
+    return found[1].strip() if found else None
 
 
 def _visible(text: str) -> list[str]:
@@ -31,7 +52,7 @@ def _visible(text: str) -> list[str]:
 
     body = split_front_matter(text)[1]
     head = blank(text[: len(text) - len(body)])
-    return (head + _COMMENT.sub(lambda comment: blank(comment[0]), body)).split("\n")
+    return (head + without_comments(body, blank)).split("\n")
 
 
 def find_same(text: str, entry: str, names: str) -> str | None:

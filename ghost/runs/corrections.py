@@ -4,9 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
+from ghost.base.db import Database
 from ghost.memory.ledger import Fact, Ledger
 from ghost.memory.words import content_words, turning_words
+
+# The playbook holds tendencies and their dates, which correct no statement of fact.
+_CORRECTING = "replaced != '[]' AND path NOT LIKE 'reflection/%'"
+_READ: WeakKeyDictionary[Ledger, tuple[int, Corrections]] = WeakKeyDictionary()
+
+
+def corrections_in(db: Database, ledger: Ledger) -> Corrections:
+    """Read again only when they have changed: they add up over the years, and every turn asks."""
+    row = "id || path || text || replaced || coalesce(said, '')"
+    stamp = hash(db.value(f"SELECT group_concat({row}) FROM facts WHERE {_CORRECTING}"))
+    if ledger not in _READ or _READ[ledger][0] != stamp:
+        _READ[ledger] = stamp, Corrections(ledger)
+    return _READ[ledger][1]
 
 
 @dataclass(frozen=True)
@@ -17,6 +32,9 @@ class Correction:
     new_words: frozenset[str]
 
     def outdates(self, sentence: str, words: set[str]) -> bool:
+        shared = len(self.old_words & words)
+        if shared < max(min(2, len(self.old_words)), 0.6 * len(self.old_words)):
+            return False
         dropped, added = self.old_words - self.new_words, self.new_words - self.old_words
         if turning_words(self.old) != turning_words(self.fact.text) and self.fact.text:
             if turning_words(sentence) != turning_words(self.old):
@@ -24,16 +42,13 @@ class Correction:
         elif not dropped & words:
             return False
         tells_of_the_change = len(added & words) * 2 > len(added)
-        shared = len(self.old_words & words)
-        enough = shared >= min(2, len(self.old_words)) and shared >= 0.6 * len(self.old_words)
-        return enough and not tells_of_the_change
+        return not tells_of_the_change
 
 
 class Corrections:
     def __init__(self, ledger: Ledger) -> None:
         self._by_text: dict[tuple[str, str], Correction] = {}
-        # The playbook holds tendencies and their dates, which correct no statement of fact.
-        for fact in ledger.select("replaced != '[]' AND path NOT LIKE 'reflection/%'"):
+        for fact in ledger.select(f"id IN (SELECT id FROM facts WHERE {_CORRECTING})"):
             self._by_text.pop((fact.path, fact.text), None)  # it holds again
             for old in fact.replaced:
                 words = (frozenset(content_words(text)) for text in (old, fact.text))

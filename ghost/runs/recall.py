@@ -13,14 +13,15 @@ from ghost.base.text import BYTES_PER_TOKEN, head, one_line
 from ghost.base.workspace import may_lead_out, placed, usual
 from ghost.chats.fields import parse_time
 from ghost.chats.recalled import CLOSING, OPENING, defused
+from ghost.memory.identity import MAX_BYTES, MAX_ENTRY_CHARACTERS
 from ghost.memory.ledger import Fact
-from ghost.memory.markdown import split_front_matter
+from ghost.memory.markdown import split_front_matter, without_comments
 from ghost.memory.playbook import entry_of
 from ghost.memory.words import sentences, strip_bullet, without_all
-from ghost.runs.corrections import Corrections
+from ghost.runs.corrections import corrections_in
 from ghost.runs.runtime import Runtime
 from ghost.search.documents import read_note
-from ghost.search.filters import days_of
+from ghost.search.filters import DAY, days_of
 from ghost.search.index import Hit
 from ghost.search.words import name_key
 
@@ -39,11 +40,8 @@ _TITLES = {
     "OPERATOR.md": "The operator (OPERATOR.md)",
     PLAYBOOK: "Playbook: tendencies, which a live instruction outranks",
 }
-_TEMPLATE = re.compile(
-    r"(?s)<!--.{0,2000}?-->|\A\s*# (?:Soul|Boot|Operator|Playbook)[ \t]*(?:\n|\Z)"
-)
+_TITLE = re.compile(r"(?i)\A\s*# (?:Soul|Boot|Operator|Playbook)[ \t]*(?:\n|\Z)")
 _BARE_HEADING = re.compile(r"(?m)^## .*\s*(?=^## |\Z)")
-_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.md")
 _NO_ROOM = "[memory cut: too few tokens]\n"
 
 
@@ -74,7 +72,7 @@ class _Composer:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._root = runtime.workspace.root
-        self._corrections = Corrections(runtime.ledger)
+        self._corrections = corrections_in(runtime.db, runtime.ledger)
         self._said: set[str] = set()
         self._current: list[Fact] = []  # what replaced the sentences that were left out
         self.cut: list[str] = []
@@ -96,7 +94,7 @@ class _Composer:
         sections: dict[str, tuple[str, str]] = {}
         earlier: set[str] = set()
         for path in [*self._runtime.workspace.identity_files(), PLAYBOOK]:
-            whole = _TEMPLATE.sub("", self._body(placed(self._root, path))).strip()
+            whole = _TITLE.sub("", without_comments(self._body(placed(self._root, path)))).strip()
             # Far more than can be shown, so that a secret is never cut before it is masked.
             text = self._unsaid(mask(whole[: room * 4 + 2**16]), earlier)
             text = _BARE_HEADING.sub("", text).strip() if path == PLAYBOOK else text
@@ -110,12 +108,18 @@ class _Composer:
         if sum(_size(title + text) for title, text in sections.values()) > left:
             left -= _size(_cut_note(list(sections)))
         # Small sections stay whole, the large share what is left, and the diary yields first.
-        order = sorted(sections, key=lambda name: (name == "diary", _size(sections[name][1])))
+        # Standing rules go before all, as far as runs would let them grow.
+        rank = {"BOOT.md": 0, "diary": 2}
+        order = sorted(sections, key=lambda name: (rank.get(name, 1), _size(sections[name][1])))
         shown = {}
         for number, name in enumerate(order):
             title, text = sections[name]
             sharers = max(len([other for other in order[number:] if other != "diary"]), 1)
             share = left // sharers - _size(title)
+            if name == "BOOT.md":
+                spare = left - sum(_size("".join(sections[n])) for n in order[1:] if n != "diary")
+                claim = min(MAX_BYTES[name] + MAX_ENTRY_CHARACTERS, left * 3 // 4 - _size(title))
+                share = max(share, claim, spare - _size(title))
             kept = _start(_strongest(text, share) if name == PLAYBOOK else text, share)
             shown[name] = kept and title + kept
             left -= _size(shown[name])
@@ -138,15 +142,17 @@ class _Composer:
 
     def _diary(self, room: int, earlier: set[str]) -> Iterator[str]:
         folder = placed(self._root, "diary")
-        names = [file.name for file in (self._root / folder).glob("*.md")]
-        for name in sorted(filter(_DAY_FILE.fullmatch, names), reverse=True)[:DIARY_DAYS]:
+        files = (self._root / folder).glob("*.[mM][dD]")
+        found = ((DAY.fullmatch(file.stem), file.name) for file in files)
+        dated = [(f"{m[1]}-{m[3]:0>2}-{m[4]:0>2}", name) for m, name in found if m]
+        for day, name in sorted(dated, reverse=True)[:DIARY_DAYS]:
             path = f"{folder}/{name}"
-            body = re.sub(r"\A\s*# [\d-]+\n", "", self._body(path))
-            label = f"{name[:-3]}, {path}\n"
+            body = re.sub(r"\A\s*# [\d./-]+[ \t]*\n", "", self._body(path))
+            label = f"{day}, {path}\n"
             for entry in reversed(re.split(r"(?m)^(?=## )", body)):
                 text = self._unsaid(mask(entry), earlier)
                 earlier |= _keys(text)
-                if text := self._still_true(text, self._time(name[:-3])):
+                if text := self._still_true(text, self._time(day)):
                     yield label + _quoted(text)
                     label, room = "", room - _size(text)
                 if room < 0:
@@ -284,7 +290,7 @@ def _start(text: str, room: int) -> str:
 def _strongest(text: str, room: int) -> str:
     """A playbook less its weakest entries, where a cut at the end would cost whole sections."""
     lines, excess = text.splitlines(keepends=True), _size(text) - room
-    entries = [(n, entry_of("", line.strip())) for n, line in enumerate(lines) if line[:2] == "- "]
+    entries = [(n, entry_of("", line.strip())) for n, line in enumerate(lines) if line[0] in "-*+"]
     dated = sorted((entry.rank, str(entry.day), n) for n, entry in entries if entry.day)
     for *_, number in dated:
         if excess > 0:

@@ -143,6 +143,17 @@ class Index:
             if time.monotonic() > self._last_search + IDLE_SECONDS:
                 self._drop_ranker()
 
+    def notes_starting(self, start: str) -> dict[str, str]:
+        """Each name, as `name_key` gives it, that starts so, and the path of its note."""
+
+        def find(store: Store) -> dict[str, str]:
+            self._scan(store)
+            sql = "SELECT name, path FROM names JOIN sources ON id = source "
+            sql += "WHERE name BETWEEN ? AND ?"
+            return dict(map(tuple, store.db.rows(sql, start, start + "\U0010ffff")))
+
+        return self._use(find)
+
     def find_note(self, title: str) -> str | None:
         """The path of the note with this file name, title or alias."""
 

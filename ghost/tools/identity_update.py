@@ -8,7 +8,9 @@ from ghost.base.text import one_line
 from ghost.base.workspace import IDENTITY_FILES
 from ghost.memory import identity
 from ghost.memory.ledger import Fact, check_order
-from ghost.memory.words import strip_bullet
+from ghost.memory.words import sentences, strip_bullet
+from ghost.tools.note_parts import Parts, link_to
+from ghost.tools.note_write import write_note
 from ghost.tools.tool import EVIDENCE, TEXT, Scope, Tool, schema
 
 
@@ -19,9 +21,16 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
             f"An entry may have {identity.MAX_ENTRY_CHARACTERS} characters. Put detail in a note."
         )
     text = scope.changes.read(path) or ""
-    replaced = None
-    if args.get("replaces", "").strip():
-        replaced = identity.find_named(identity.entries(text), args["replaces"])
+    title = identity.continuation(text) or identity.OVERFLOW[path]
+    more = Parts.of(scope, title)
+    replaced, is_here = None, True
+    if named := args.get("replaces", "").strip():
+        try:
+            replaced = identity.find_named(identity.entries(text), named)
+        except Refusal:
+            if not (part := more.holding(named)):
+                raise
+            replaced, is_here = identity.find_named(sentences(more.bodies[part]), named), False
     elif not entry:
         raise Refusal("Give `text`, or name in `replaces` the entry to remove.")
     quotes = scope.evidence.find(args["evidence"])
@@ -34,6 +43,16 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
     receipts = [quote.receipt for quote in quotes]
     fact = Fact(path, same or entry, receipts, [replaced] if replaced else [])
     check_order(scope.history(path), fact)
+    if not (same or replaced):
+        is_here = identity.has_room(path, text, entry) and not more.saying(entry)
+    if not is_here:
+        body = f"- {entry}" if entry and not same else ""
+        call = {"action": "append", "title": title, "body": body, "replaces": replaced or ""}
+        result = write_note(scope, call | {"evidence": args["evidence"]})
+        if not identity.continuation(text):
+            pointer = f"Continued in {link_to(Parts.of(scope, title).first or title)}."
+            scope.changes.write(path, identity.with_entry(text, pointer, None))
+        return f"{path} is full, and goes on in a note. {result}"
     scope.changes.write(path, identity.with_entry(text, "" if same else entry, replaced))
     scope.changes.facts.append(fact)
     return f"{path} says this already." if same and not replaced else f"Updated {path}."

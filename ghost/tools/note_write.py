@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import PurePosixPath
@@ -26,17 +28,14 @@ from ghost.memory.words import (
     without_all,
 )
 from ghost.search.words import name_key
+from ghost.tools.note_parts import Parts, Titles, find
 from ghost.tools.tool import EVIDENCE, TEXT, TEXTS, Scope, Tool, schema
 
 MAX_BODY_CHARACTERS = 200_000
 _SAYS_OF_A_NAME = re.compile(r"(?:[A-Z]\w* )+(?:is|was|has|\w+s) ")
 
 
-class _Titles(dict[str, str]):
-    """The paths of the notes that this run has made, which the index does not know yet."""
-
-
-def _write(scope: Scope, args: dict[str, Any]) -> str:
+def write_note(scope: Scope, args: dict[str, Any]) -> str:
     # Models also name a note by the link or the path under which they saw it.
     title = re.sub(r"^\[\[(.*)\]\]$", r"\1", one_line(args["title"])).strip()
     title = re.sub(r"^[Nn]otes/(?:.*/)?(.+)\.md$", r"\1", title)
@@ -46,7 +45,12 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
     unread = scope.pages.unread(args.get("sources", []))
     args = args | {"sources": [url for url in args.get("sources", []) if url not in unread]}
     left_out = _listed("These were never read, so they are not among its sources:", unread)
-    path = _locate(scope, title)
+    parts = Parts.of(scope, title)
+    path, args = _place(scope, parts, _locate(scope, title), args)
+    follows = path is None
+    if path is None:
+        title = parts.next_title()
+        path = _locate(scope, title)
     text = scope.changes.read(path)
     if text is None and not args.get("body", "").strip():
         raise Refusal(f'There is no note "{title}" yet, so give it a `body`.')
@@ -54,22 +58,26 @@ def _write(scope: Scope, args: dict[str, Any]) -> str:
         old = Note.parse(text or "")
         quotes = scope.pages.traced(scope.evidence.find(args.get("evidence", [])))
         body, kept = _new_body(scope, args, path, old, quotes)
-        facts = _facts(scope, path, title, old, body, quotes)
-        if text is None and args.get("archetype") == "person" and quotes:
+        facts = _facts(scope, parts, path, title, old, body, quotes)
+        if text is None and args.get("archetype") == "person" and quotes and not follows:
             _check_person(scope, title)
         values = _fields(scope, args, old, title if text is None else None, path)
+        if follows:
+            values |= parts.inherited()
         frame = old.rewritten(values, "\n") if text is None else None
         receipts = [quote.receipt for quote in quotes] if body != old.body else []
         evidence = old.evidence_after(body, receipts)
         if evidence != note.as_list(old.fields.get("evidence")):
             values["evidence"] = evidence or None
         new = (Note.parse(frame) if frame else old).rewritten(values, body)
+        if follows:
+            parts.list_in_first(path)
     except InputError as error:
         raise Refusal(f"{path} cannot be changed until it is mended by hand: {error}") from error
     scope.changes.write(path, new, frame=frame)
     scope.changes.facts += facts
     if text is None:
-        scope.kept(_Titles, _Titles)[name_key(title)] = path
+        scope.kept(Titles, Titles)[name_key(title)] = path
         scope.seen.add(path)
         return f"Created {path}.{left_out}"
     if new == text:
@@ -88,7 +96,7 @@ def _listed(heading: str, items: list[str]) -> str:
 
 def _locate(scope: Scope, title: str) -> str:
     """The note with this title, or a free path for it."""
-    found = scope.kept(_Titles, _Titles).get(name_key(title)) or scope.index.find_note(title)
+    found = find(scope, title)
     if found and not is_theirs(found):
         return found
     # A title can lose characters on its way to a file name, and meet another title there.
@@ -101,6 +109,43 @@ def _locate(scope: Scope, title: str) -> str:
         if path.casefold() not in staged and (stem == title or not scope.index.find_note(stem)):
             break
     return path
+
+
+def _place(
+    scope: Scope, parts: Parts, named: str, args: dict[str, Any]
+) -> tuple[str | None, dict[str, Any]]:
+    """The part that a call is for, or None for a new one, and the call as that part takes it."""
+    if not parts.bodies.keys() - {named} and not parts.is_full(named):
+        return named, args
+    replaces = args.get("replaces", "").strip()
+    home = parts.holding(replaces) if replaces else None
+    if replaces and home in (None, named):
+        return named, args
+    try:
+        old = Note.parse(scope.changes.read(named) or "")
+    except InputError:
+        return named, args
+    given = note.body_of(plain(args.get("body", "")), old.fields)
+    if args["action"] == "update" and given.strip():
+        quotes = scope.evidence.find(args.get("evidence", []))
+        body = _new_body(scope, args | {"replaces": ""}, named, old, quotes)[0]
+        given = note.unsaid(old.body, body, parts.title)
+        if not home and (not scope.by_model or not given or note.missing_from(body, old.body)):
+            return named, args  # it reworks that part, and does not only add
+    adding = args | {"action": "append", "title": parts.title, "body": given}
+    if home or not given.strip():
+        return home or named, adding
+    homes = {statement: parts.saying(statement) for statement in statements(given)}
+    known = {statement: path for statement, path in homes.items() if path}
+    if known and known == homes and len(set(known.values())) == 1:
+        return next(iter(known.values())), adding
+    adding["body"] = without_all(given, set(known)) if known else given
+    if not adding["body"].strip():
+        return next(iter(known.values())), adding
+    last = next(reversed(parts.bodies))
+    if named not in parts.bodies:  # the first part was deleted, so it is made again
+        return named, adding
+    return None if parts.is_full(last) else last, adding
 
 
 def _new_body(
@@ -130,7 +175,7 @@ def _new_body(
 
 
 def _facts(
-    scope: Scope, path: str, title: str, old: Note, body: str, quotes: list[Quote]
+    scope: Scope, parts: Parts, path: str, title: str, old: Note, body: str, quotes: list[Quote]
 ) -> list[Fact]:
     """Check what the new body adds and removes, and give each statement its receipts."""
     claiming = {*statements(old.body), *statements(body)}
@@ -138,7 +183,8 @@ def _facts(
     added = [s for s in lines if s in claiming]
     gone = [s for s in note.missing_from(body, old.body) if s in claiming]
     if scope.by_model or quotes:
-        _check(scope, title, old, lines, added, gone, quotes)
+        first = parts.bodies[parts.first] if parts.first and parts.first != path else ""
+        _check(scope, title, replace(old, body=first + old.body), lines, added, gone, quotes)
     history = scope.history(path)
     facts = {s: Fact(path, s, receipts_for(s, quotes)) for s in added or [""] * bool(gone)}
     heirs = Statements(facts)
@@ -154,6 +200,9 @@ def _facts(
         else:
             heir.replaced.append(sentence)
     corrections = [fact for fact in history if fact.replaced]
+    if others := [other for other in parts.bodies if other != path]:
+        where = "path IN (SELECT value FROM json_each(?)) AND replaced != '[]'"
+        corrections += scope.ledger.select(where, json.dumps(others))
     latest = {fact.text: fact for fact in sorted(history, key=lambda fact: fact.said or 0)}
     for fact in facts.values():
         check_order(corrections + [latest[s] for s in fact.replaced if s in latest], fact)
@@ -294,5 +343,5 @@ NOTE_WRITE = Tool(
         evidence=EVIDENCE,
         replaces={**TEXT, "description": "An old sentence of the note that this corrects."},
     ),
-    _write,
+    write_note,
 )

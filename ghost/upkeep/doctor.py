@@ -17,7 +17,10 @@ from ghost.base.workspace import Workspace
 from ghost.jobs.loading import load_checked, unknown_agents
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, list_agents
+from ghost.memory import identity
+from ghost.memory.merge import plain
 from ghost.models.registry import DEFAULT, Models
+from ghost.runs.recall import DEFAULT_TOKENS, recall
 from ghost.runs.runtime import Runtime
 from ghost.upkeep.findings import (
     LISTED,
@@ -30,6 +33,7 @@ from ghost.upkeep.findings import (
 )
 from ghost.work import status
 
+CHAT_TOKENS = 6000  # what the bundled chat agent gives to memory
 _RESTORE = "Stop Ghost, move the workspace aside, and run `ghost restore` on your latest backup."
 
 
@@ -82,6 +86,7 @@ class _Doctor:
             ("schedule", self._check_scheduler),
             ("runs", self._check_runs),
             ("files", self._check_files),
+            ("files", self._check_identity),
             (
                 "links",
                 lambda: check_links(workspace, self._runtime.index if self._runtime else None),
@@ -260,6 +265,21 @@ class _Doctor:
             yield Finding("files", "warning", f"And {count(more, 'more file')}.", step)
         if not problems:
             yield Finding("files", "ok", "Every memory file can be searched.")
+
+    def _check_identity(self) -> Iterator[Finding]:
+        if not (runtime := self._runtime):
+            return
+        cut = {*recall(runtime, None, CHAT_TOKENS).cut} & {*identity.MAX_BYTES}
+        cut |= {*recall(runtime, None, DEFAULT_TOKENS).cut} & {"BOOT.md"}
+        for name in sorted(cut):
+            text = f"{name} is too long for a prompt, so its end is left out."
+            step = f"Keep about {identity.MAX_BYTES[name]:,} bytes, and move the rest to a note."
+            yield Finding("files", "warning", text, step)
+        title = identity.continuation(plain(runtime.index.text("BOOT.md")))
+        if title and (path := runtime.index.find_note(title)):
+            text = f"BOOT.md is full. The rules in {path} reach a prompt only if the query matches."
+            step = "Merge or drop rules in BOOT.md, move these there, and delete the note."
+            yield Finding("files", "warning", text, step)
 
 
 def _ignore(_: str) -> None:

@@ -1,0 +1,135 @@
+"""A note that runs keep adding to goes on in numbered parts: `Rita`, `Rita (2)`, `Rita (3)`.
+
+No text ever moves, so receipts and undo data stay true, and no part is too long to read or update.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from pathlib import PurePosixPath
+
+from ghost.base.errors import InputError, Refusal
+from ghost.base.workspace import is_theirs
+from ghost.memory import identity
+from ghost.memory.layout import statements
+from ghost.memory.markdown import split_front_matter
+from ghost.memory.note import Note, as_list
+from ghost.memory.words import gist, normalise, sentences, strip_bullet
+from ghost.search.words import name_key
+from ghost.tools.tool import Scope
+
+# Counted in receipts, not characters, so that a long note of a person's own is never split.
+MAX_RECEIPTS = 100
+_NUMBERED = re.compile(r"(.*) \((\d+)\)")
+_IS_PART = re.compile(r"(?m)^continues:")
+
+
+class Titles(dict[str, str]):
+    """The paths of the notes that this run has made, which the index does not know yet."""
+
+
+def find(scope: Scope, title: str) -> str | None:
+    return scope.kept(Titles, Titles).get(name_key(title)) or scope.index.find_note(title)
+
+
+def link_to(path: str) -> str:
+    return f"[[{PurePosixPath(path).stem}]]"
+
+
+@lru_cache(maxsize=256)  # full parts seldom change, and each addition is held against them all
+def _gists(body: str, subject: str) -> frozenset[int]:
+    return frozenset(hash(gist(statement, subject)) for statement in statements(body))
+
+
+@dataclass(frozen=True)
+class Parts:
+    scope: Scope
+    title: str  # of the first
+    first: str | None  # its path; a person may have deleted it
+    bodies: dict[str, str]  # by path, in order
+    number: int  # of the last
+
+    @classmethod
+    def of(cls, scope: Scope, title: str) -> Parts:
+        """All the parts of the note that this title names, or of which it names a part."""
+        path = find(scope, title)
+        fields = _fields(scope, path)
+        title = str(fields.get("title") or (PurePosixPath(path).stem if path else title))
+        if "continues" in fields and (numbered := _NUMBERED.fullmatch(title)):
+            title = numbered[1]
+            path = find(scope, title) or find(scope, str(fields["continues"]).strip("[]"))
+            fields = _fields(scope, path)
+        if path and is_theirs(path):
+            path = None
+        # By their titles, which outlast a deleted first part; by links, which outlast a new title.
+        start = name_key(f"{title} (")
+        made = {k: v for k, v in scope.kept(Titles, Titles).items() if k.startswith(start)}
+        named = scope.index.notes_starting(start) | made
+        for link in as_list(fields.get("continued")):
+            name = name_key(str(link).strip("[]"))
+            if name not in named and (found := find(scope, name)):
+                named[name] = found
+        numbers = {p: int(n[2]) for name, p in named.items() if (n := _NUMBERED.fullmatch(name))}
+        bodies = {}
+        for each in filter(None, [path, *sorted(numbers, key=numbers.__getitem__)]):
+            text = _text(scope, each)
+            yaml, body = split_front_matter(text)
+            if text and (each == path or (_IS_PART.search(yaml or "") and not is_theirs(each))):
+                bodies[each] = body
+        last = max([1, *(numbers.get(each, 1) for each in bodies)])
+        return cls(scope, title, path if path in bodies else None, bodies, last)
+
+    def saying(self, statement: str) -> str | None:
+        """The part that says this already."""
+        wanted = hash(gist(statement, self.title))
+        return next((p for p, b in self.bodies.items() if wanted in _gists(b, self.title)), None)
+
+    def holding(self, replaces: str) -> str | None:
+        """The part with the sentence that `replaces` names."""
+        wanted = normalise(strip_bullet(replaces)).rstrip(".")
+        homes = {
+            sentence: path
+            for path, body in self.bodies.items()
+            if wanted in normalise(body)
+            for sentence in sentences(body)
+        }
+        return homes.get(identity.find_named(list(homes), replaces)) if homes else None
+
+    def is_full(self, path: str) -> bool:
+        yaml = split_front_matter(_text(self.scope, path))[0] or ""
+        return yaml.count("quote:") >= MAX_RECEIPTS
+
+    def next_title(self) -> str:
+        titles = (f"{self.title} ({number})" for number in count(self.number + 1))
+        return next(title for title in titles if not find(self.scope, title))
+
+    def inherited(self) -> dict[str, object]:
+        """The front matter that a new part takes over."""
+        fields = _fields(self.scope, self.first or next(iter(self.bodies)))
+        kept = {key: fields[key] for key in ("archetype", "tags") if key in fields}
+        return kept | {"continues": link_to(self.first or f"{self.title}.md")}
+
+    def list_in_first(self, path: str) -> None:
+        if self.first:
+            first = Note.parse(_text(self.scope, self.first))
+            links = [*as_list(first.fields.get("continued")), link_to(path)]
+            self.scope.changes.write(self.first, first.rewritten({"continued": links}, first.body))
+
+
+def _text(scope: Scope, path: str) -> str:
+    try:
+        return scope.changes.read(path) or ""
+    except Refusal:  # a write to that very file says what is wrong with it
+        return ""
+
+
+def _fields(scope: Scope, path: str | None) -> dict[str, object]:
+    """Less the receipts, which are most of the front matter and are not needed here."""
+    yaml = split_front_matter(_text(scope, path) if path else "")[0] or ""
+    try:
+        return Note.parse(f"---\n{re.sub(r'(?m)^ *- [{]quote: .*[}]$', '', yaml)}---\n").fields
+    except InputError:
+        return {}
