@@ -25,6 +25,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import mean
+from threading import Event
 from typing import Any
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -266,11 +267,14 @@ def growth(second: Row, last: Row) -> list[str]:
     ]
 
 
-def soak(root: Path, days: int, seed: int) -> list[str]:
+def soak(root: Path, days: int, seed: int, stop: Event | None = None) -> list[str]:
     rows: list[Row] = []
     with Website({}) as site:
         run, since = Soak(root, seed, site), 0
         for number in range(1, days + 1):
+            if stop and stop.is_set():
+                run.misses.append(f"It was stopped after {number - 1} of {days} days.")
+                break
             run.day(number - 1)
             if (START + timedelta(days=number)).day == 1:
                 rows.append(run.month(number - since))
@@ -297,8 +301,10 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder, in which the workspace stays")
     options = parser.parse_args()
+    stop = Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())  # the days so far are still judged
     with tempfile.TemporaryDirectory() as scratch:
-        misses = soak(options.keep or Path(scratch, "workspace"), options.days, options.seed)
+        misses = soak(options.keep or Path(scratch, "workspace"), options.days, options.seed, stop)
     print("\n".join(f"MISS: {miss}" for miss in misses) or "Every check passed.")
     return bool(misses)
 
