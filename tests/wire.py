@@ -156,6 +156,29 @@ class WireServer(Loopback):
         return 200, {}, whole
 
 
+class LlamaServer(WireServer):
+    """llama.cpp's server, which describes its model. It answers 503 `loading` times first."""
+
+    def __init__(self, script, *, parameters=3e9, window=4096, tools=True, loading=0):
+        super().__init__("openai", script)
+        self.parameters, self.window, self.tools, self.loading = parameters, window, tools, loading
+
+    def _answer(self, received):
+        if self.loading:
+            self.loading -= 1
+            return error(503, "Loading model", type="unavailable_error", code=503)
+        if received.path == "/v1/models":
+            meta = {"n_ctx_train": 65536, "n_params": int(self.parameters)}
+            return 200, {}, {"data": [{"id": "a.gguf", "owned_by": "llamacpp", "meta": meta}]}
+        if received.path == "/props":
+            props = {
+                "default_generation_settings": {"n_ctx": self.window},
+                "chat_template_caps": {"supports_tools": self.tools},
+            }
+            return 200, {}, props
+        return super()._answer(received)
+
+
 def events(*items):
     """A raw answer of server-sent events."""
     lines = (

@@ -17,6 +17,7 @@ from ghost.jobs.reading import part_tokens
 from ghost.jobs.tape import Tape
 from ghost.models.scripted import FunctionModel
 from ghost.models.types import Model, Reply, Request
+from ghost.runs.control import Control
 from ghost.runs.runtime import Runtime
 from ghost.runs.transcript import Exchange, Transcript
 
@@ -42,6 +43,10 @@ class Playback(Tape):
             self._answers.setdefault(_call(entry["name"], entry["arguments"]), deque()).append(
                 entry
             )
+
+    def prepare(self, alias: str | None, control: Control) -> None:
+        if self._live:
+            super().prepare(alias, control)
 
     def model(self, alias: str | None, purpose: str) -> Model:
         if self._live:

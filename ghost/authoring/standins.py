@@ -13,7 +13,7 @@ from ghost.jobs.replies import new_call_id
 from ghost.jobs.toolbox import data
 from ghost.lua.values import Json, LuaFunction, lua_type
 from ghost.models.registry import Models
-from ghost.models.types import Model, Reply, Request, ToolCall
+from ghost.models.types import Reply, Request, ToolCall
 from ghost.pages.engines import Result
 from ghost.pages.fetch import Page
 from ghost.pages.urls import normalise
@@ -25,8 +25,8 @@ FAULTS = ("outage", "rejected", "cut_off")
 class OneModel(Models):
     """Every alias leads to the model that was added as the default."""
 
-    def get(self, alias: str | None = None) -> Model:
-        return super().get()
+    def _resolve(self, alias: str | None) -> str:
+        return super()._resolve(None)
 
 
 class Script:

@@ -34,9 +34,9 @@ class ModelConfig:
     base_url: str = ""  # empty means the provider's own service
     api_key_env: str = ""  # empty means that no key is sent
     context_window: Annotated[int, 1024, None] | None = None  # None: the provider's default
-    small: bool | None = None  # None: only `local` is small
+    small: bool | None = None  # None: `local` is, and llama.cpp is asked
     metered: bool | None = None  # None: counts toward daily_tokens unless local or on loopback
-    timeout_seconds: Annotated[float, 0.01, None] = 300
+    timeout_seconds: Annotated[float, 0.01, None] | None = None  # None: by the kind of server
     fallback: list[str] = field(default_factory=list)  # aliases to try on a provider's fault
 
 

@@ -82,7 +82,8 @@ class Calls:
             raise LimitError(
                 "context",
                 f"A request of about {size:,} tokens leaves no room for a reply in the context "
-                f"window of {self.model.context_window:,} (context_window in the config).",
+                f"window of {self.model.context_window:,}. Raise context_window in the config, "
+                "and the server's own (llama-server -c, or OLLAMA_CONTEXT_LENGTH).",
             )
         if self._tokens + size >= limits.tokens:
             raise LimitError(
@@ -92,7 +93,7 @@ class Calls:
             )
         left = min(self.model.context_window, limits.tokens - self._tokens) - size
         longest = self._reserve(size, min(request.max_tokens, left))
-        seconds = None if self.model.embedded else max(limits.seconds - self.elapsed_seconds, 0.01)
+        seconds = None if self.model.serial else max(limits.seconds - self.elapsed_seconds, 0.01)
         request = replace(request, max_tokens=longest, timeout_seconds=seconds)
         request = replace(request, live=self._control.live)
         heard: list[str] = []
@@ -113,12 +114,12 @@ class Calls:
         except Exception:
             if heard:  # a stream that was broken off is paid for too
                 reply = _counted(Reply("".join(heard)), size)
-            if not self.model.embedded and self._has_answered():
+            if not self.model.serial and self._has_answered():
                 self.check()  # a call cut short by the run's own limit is no fault of the provider
             raise
         finally:
             seconds = time.monotonic() - started
-            if self.model.embedded:
+            if self.model.serial:
                 self._started += seconds
             self._count(reply)
         self._record(request, reply, purpose, seconds)

@@ -71,6 +71,7 @@ class Job:
         if self.guest is not None:
             tools = tuple(name for name in self.agent.tools if name in guests.TOOLS)
             self.agent = replace(self.agent, tools=tools)
+        tape.prepare(self.agent.model, control)
         self.calls = Calls(runtime, run.id, self.agent, control, self.log, tape.model)
         model = self.calls.model
         self.result_tokens = min(model.context_window // 8, MAX_RESULT_TOKENS)

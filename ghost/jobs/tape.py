@@ -15,6 +15,7 @@ from ghost.base.errors import Refusal
 from ghost.jobs.calls import loggable
 from ghost.jobs.reading import part_tokens
 from ghost.models.types import Model
+from ghost.runs.control import Control, Stopped
 from ghost.runs.runtime import Runtime
 from ghost.tools.tool import Scope, Tool
 
@@ -39,6 +40,13 @@ class Tape:
         self._start: dict[str, Any] = {"system_time": time.time()}
         for table in ("edits", "facts", "runs", "steps"):
             self._start[table] = runtime.db.value(f"SELECT max(rowid) FROM {table}") or 0
+
+    def prepare(self, alias: str | None, control: Control) -> None:
+        def wait(seconds: float) -> None:
+            if control.stop.wait(seconds):
+                raise Stopped
+
+        self._runtime.models.prepare(alias, wait)
 
     def model(self, alias: str | None, purpose: str) -> Model:
         return self._runtime.models.get(alias)

@@ -64,6 +64,10 @@ class Passing(ProviderError):
     """A fault that may be gone in a moment."""
 
 
+class Loading(Passing):
+    """The server is up, and its model is not yet."""
+
+
 class Unreachable(Passing):
     """The connection failed or broke."""
 
@@ -289,6 +293,8 @@ class Endpoint:
             return NotFound(
                 f"{self.subject} does not take this request {why}. Check {table}.base_url."
             )
+        if status == 503 and "loading model" in whole.lower():
+            return Loading(f"{self.subject} is still loading. Try again when it has finished.")
         if status in (408, 409, 429) or status >= 500:
             state = "is limiting requests" if status == 429 else "is not working now"
             return Passing(

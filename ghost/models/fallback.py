@@ -56,6 +56,7 @@ class Link:
         self.context_window = model.context_window
         self.metered = model.metered
         self.embedded = model.embedded
+        self.serial = model.serial
 
     def complete(self, request: Request) -> Reply:
         try:

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,18 +18,16 @@ from ghost.base.errors import LimitError, ProviderError
 from ghost.models import schemas, weights
 from ghost.models.endpoint import Endpoint, Passing, Rejected, TimedOut, Unreachable
 from ghost.models.llama import Server, check_library
-from ghost.models.openai import chat_body, chat_reply, without_thinking
-from ghost.models.remote import deadline_of, tokens
+from ghost.models.openai import NO_THINKING, as_plain_text, chat_body, chat_reply, without_thinking
+from ghost.models.remote import SERIAL_SECONDS, deadline_of, tokens
 from ghost.models.streams import ChatCollector, CompletionCollector
 from ghost.models.types import Reply, Request, Turn
 
 SAVED_PREFIX_BYTES = 512 * 2**20  # about 7,000 tokens of the embedded model
 WARM_SECONDS = 900  # after a live call, the model stays loaded for the next message
 _SHORTEST_PREFIX = 200  # characters; a shorter one is read again in about a second
-_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 # Progress while it reads lets a caller cancel before the first word.
 _STREAMED: dict[str, Any] = {"stream": True, "return_progress": True}
-_CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
 
 
 class LocalModel:
@@ -47,9 +44,9 @@ class LocalModel:
         self.small = settings.small is not False
         self.context_window = settings.context_window or 8192
         self.metered = bool(settings.metered)
-        self.embedded = True
+        self.embedded = self.serial = True
         self._alias = alias
-        self._timeout_seconds = settings.timeout_seconds
+        self._timeout_seconds = settings.timeout_seconds or SERIAL_SECONDS
         self._folder = state / "model"
         self._notify = notify
         self._server: Server | None = None
@@ -163,7 +160,7 @@ class LocalModel:
             self._check_wanted(releases)
         waited = time.monotonic() - arrived
         deadline = deadline_of(request, self._timeout_seconds)
-        body = {**_as_plain_text(chat_body(request)), **_NO_THINKING}
+        body = {**as_plain_text(chat_body(request)), **NO_THINKING}
         try:
             if request.tools:
                 self._prefix = ""
@@ -261,8 +258,3 @@ def _grammar(schema: dict[str, Any], turns: tuple[Turn, ...]) -> str:
     }
     guided = {**schemas.closed(schema), "x-guidance": layout}
     return f"%llguidance {{}}\nstart: %json {json.dumps(guided)}"
-
-
-def _as_plain_text(body: dict[str, Any]) -> dict[str, Any]:
-    """Break up text such as <|im_end|>, which llama.cpp would read as the end of a turn."""
-    return dict(json.loads(_CONTROL_TOKEN.sub("<\u200b", json.dumps(body, ensure_ascii=False))))

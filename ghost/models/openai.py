@@ -5,18 +5,23 @@ from __future__ import annotations
 import json
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
 from ghost.base.config import ModelConfig
-from ghost.base.errors import ProviderError, RunError, suggest
+from ghost.base.errors import GhostError, ProviderError, RunError, suggest
 from ghost.models import schemas
-from ghost.models.endpoint import Endpoint, NotFound
+from ghost.models.endpoint import Endpoint, Loading, NotFound, Unreachable, is_loopback
+from ghost.models.llama_server import Served, served
 from ghost.models.remote import CHECK_SECONDS, RemoteModel, arguments_object, read_calls, tokens
 from ghost.models.streams import ChatCollector
 from ghost.models.types import Reply, Request, Turn
 
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 _OLLAMA_PORT = 11434
+_LOAD_SECONDS = 120
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
 # Some templates open the block in the prompt, so that the reply holds only its end.
 _THINKING = re.compile(
     r"\s*<think>.*?(?:</think>\s*|\Z)|(?:(?!<think>).)*?^</think>$\s*", re.DOTALL | re.MULTILINE
@@ -37,20 +42,58 @@ class OpenAIModel(RemoteModel):
         window = 128_000 if official else 4096 if endpoint.port == _OLLAMA_PORT else 32_768
         super().__init__(settings, endpoint, window)
         self._alias = alias
+        self._served: Served | None = None
+        self._is_own = is_loopback(url) or url.lower().startswith("http:")
+        # Until a server of one's own has said what it is, it is not sent a queue of runs.
+        self.serial = self._is_own
         if official:
             self._unsupported = frozenset({"max_tokens"})
+
+    def prepare(self, wait: Callable[[float], None]) -> None:
+        """Ask a server of one's own what it serves. It may have been restarted since."""
+        deadline = time.monotonic() + _LOAD_SECONDS
+        while self._is_own:
+            try:
+                self._adopt(self._listed())
+            except Loading:
+                if time.monotonic() < deadline:
+                    wait(0.5)
+                    continue
+            except Unreachable:  # the first call says so, if the run makes one
+                pass
+            except GhostError:
+                if not self._served:
+                    self._adopt([])
+            return
+
+    def _listed(self) -> list[dict[str, Any]]:
+        listed = self._endpoint.call_once("/models", None, time.monotonic() + CHECK_SECONDS)
+        data = listed.get("data")
+        return [m for m in data if isinstance(m, dict)] if isinstance(data, list) else []
+
+    def _adopt(self, models: list[dict[str, Any]]) -> None:
+        self._served = found = served(self._endpoint, models, self.name)
+        self.serial = self._is_own and (found is not None or self._endpoint.port == _OLLAMA_PORT)
+        if found and self._settings.small is None:
+            self.small = found.small
+        if found and found.context_window:
+            window = found.context_window
+            self.context_window = min(self._settings.context_window or window, window)
 
     def check(self) -> str:
         described = f"{self.name} at {self._endpoint.address}"
         try:
-            listed = self._endpoint.call_once("/models", None, time.monotonic() + CHECK_SECONDS)
+            models = self._listed()
         except NotFound:
             return f"{described} (the server lists no models, so name and path are unchecked)"
-        data = listed.get("data")
-        models = [m for m in data if isinstance(m, dict)] if isinstance(data, list) else []
+        if self._is_own:
+            self._adopt(models)
+        if self._served:
+            path = "small, so scripts drive it" if self.small else "in tool loops"
+            return f"{described} (llama.cpp; a window of {self.context_window:,}; {path})"
         names = {str(model.get("id")).removeprefix("models/") for model in models}
         spellings = {self.name, f"{self.name}:latest", self.name.rpartition(":")[0]}
-        any_name = any(model.get("owned_by") == "llamacpp" for model in models)
+        any_name = len(models) == 1 and models[0].get("owned_by") == "llamacpp"
         if not any_name and not names & spellings:
             hint = suggest(self.name, names)
             raise ProviderError(
@@ -61,11 +104,28 @@ class OpenAIModel(RemoteModel):
 
     def _body(self, request: Request, without: frozenset[str]) -> dict[str, Any]:
         body = {"model": self.name, **chat_body(request)}
+        if self._served:
+            body = as_plain_text(body)
+            if request.tools and not self._served.shows_tools:
+                raise ProviderError(
+                    f"{self._endpoint.subject} has a chat template with no place for tools. "
+                    "Start llama-server with a --chat-template-file that has one, or use an agent "
+                    f"with a `run` function and set models.{self._alias}.small = true."
+                )
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older.
         limit = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
         body[limit] = request.max_tokens
-        if request.reasoning_effort and "effort" not in without:
-            body["reasoning_effort"] = request.reasoning_effort
+        effort = request.reasoning_effort
+        if self.small and self._is_own and not effort:
+            # As the embedded model runs. Thinking would use up a narrow question's few tokens.
+            if "temperature" not in without:
+                body["temperature"] = 0
+            if self._served:
+                body |= NO_THINKING
+            else:
+                effort = "none"  # Ollama's switch
+        if effort and "effort" not in without:
+            body["reasoning_effort"] = effort
         if request.schema is not None:
             schema = schemas.closed(request.schema)
             body["response_format"] = {
@@ -87,6 +147,8 @@ class OpenAIModel(RemoteModel):
             return "max_tokens"
         if "reasoning_effort" in body and re.search("reasoning.effort|support thinking", detail):
             return "effort"
+        if "temperature" in body and "temperature" in detail:
+            return "temperature"
         if "stream_options" in body and re.search("stream_options|include_usage", detail):
             return "stream_options"
         if "cache_control" in body and "cache_control" in detail:
@@ -120,6 +182,11 @@ def chat_body(request: Request) -> dict[str, Any]:
             for tool in request.tools
         ]
     return body
+
+
+def as_plain_text(body: dict[str, Any]) -> dict[str, Any]:
+    """Break up text such as <|im_end|>, which llama.cpp would read as the end of a turn."""
+    return dict(json.loads(_CONTROL_TOKEN.sub("<\u200b", json.dumps(body, ensure_ascii=False))))
 
 
 def _message(turn: Turn) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
@@ -14,8 +15,6 @@ from ghost.models.scripted import FunctionModel
 from ghost.models.types import Model, Request
 
 DEFAULT = "default"
-# Reading a full window takes several minutes on a small processor.
-_EMBEDDED_SETTINGS = ModelConfig(provider="local", timeout_seconds=1800)
 
 
 class Absent(ProviderError):
@@ -45,6 +44,11 @@ class _Checkable(Protocol):
 
 
 @runtime_checkable
+class _Preparable(Protocol):
+    def prepare(self, wait: Callable[[float], None]) -> None: ...
+
+
+@runtime_checkable
 class _Resident(Protocol):
     def release_if_idle(self) -> None: ...
 
@@ -67,7 +71,7 @@ class Models:
         self._config = config
         self._workspace = workspace
         self._notify = notify
-        self._settings = {EMBEDDED: _EMBEDDED_SETTINGS, **config.models}
+        self._settings = {EMBEDDED: ModelConfig(provider="local"), **config.models}
         self._added: dict[str, Model] = {}
         self._built: dict[str, Model] = {}
         self._lock = threading.Lock()
@@ -79,6 +83,17 @@ class Models:
             position = chain.position
             return Link(self._own(chain.aliases[position]), chain, position)
         return self._own(alias)
+
+    def prepare(self, alias: str | None, wait: Callable[[float], None] = time.sleep) -> None:
+        """Bring `small` and `context_window` up to date, before work is cut to their measure.
+
+        `wait` passes the time while a server loads its model, and may raise to give up.
+        """
+        alias = self._resolve(alias)
+        chain = self._chains.get(alias)
+        model = self._own(chain.aliases[chain.position] if chain else alias)
+        if isinstance(model, _Preparable):
+            model.prepare(wait)
 
     def _resolve(self, alias: str | None) -> str:
         alias = alias or DEFAULT

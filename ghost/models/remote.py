@@ -17,6 +17,8 @@ from ghost.models.streams import Collector
 from ghost.models.types import Reply, Request, ToolCall
 
 CHECK_SECONDS = 10
+CALL_SECONDS = 300
+SERIAL_SECONDS = 1800  # reading a full window takes many minutes on a small processor
 
 
 class RemoteModel(ABC):
@@ -29,13 +31,14 @@ class RemoteModel(ABC):
         self.context_window = settings.context_window or context_window
         local = is_loopback(endpoint.address)
         self.metered = not local if settings.metered is None else settings.metered
-        self.embedded = False
+        self.embedded = self.serial = False
         self._endpoint = endpoint
-        self._timeout_seconds = settings.timeout_seconds
+        self._settings = settings
         self._unsupported: frozenset[str] = frozenset()  # options that this server has refused
 
     def complete(self, request: Request) -> Reply:
-        deadline = deadline_of(request, self._timeout_seconds)
+        usual = SERIAL_SECONDS if self.serial else CALL_SECONDS
+        deadline = deadline_of(request, self._settings.timeout_seconds or usual)
         without, sent = self._unsupported, request
         while True:
             body = self._body(sent, without)

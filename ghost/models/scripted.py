@@ -24,7 +24,7 @@ class FunctionModel:
         self.small = small
         self.context_window = context_window
         self.metered = metered
-        self.embedded = False
+        self.embedded = self.serial = False
 
     def complete(self, request: Request) -> Reply:
         reply = self._function(request)

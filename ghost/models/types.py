@@ -70,7 +70,8 @@ class Model(Protocol):
     small: bool
     context_window: int
     metered: bool  # counts toward daily_tokens
-    embedded: bool  # serves one call at a time, and waiting for it is not the run's time
+    embedded: bool
+    serial: bool  # gets one run at a time, and waiting for it is not the run's time
 
     def complete(self, request: Request) -> Reply:
         """Raises ProviderError when trying later may help, RunError when this request is bad."""

@@ -95,9 +95,9 @@ class Pass:
 
     def _has_slot(self) -> bool:
         model, limits = self._runtime.models.get(), self._runtime.config.limits
-        # The embedded model serves one call at a time, and each chat should see what the one
-        # before it saved.
-        slots = 1 if model.embedded else limits.parallel_runs
+        # Calls that share one processor only hold each other up, and each chat should see what
+        # the one before it saved.
+        slots = 1 if model.serial else limits.parallel_runs
         if model.metered:
             # Many runs would share the day's last tokens, and none would have enough to finish.
             left = limits.daily_tokens - self._runtime.usage.on(self._control.clock())[2]
