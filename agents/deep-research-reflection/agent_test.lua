@@ -41,3 +41,17 @@ test("a small model only names the note", { small = true, context_window = 4096 
 
   t:contains(t:read("notes/Cone 6 stoneware.md"), FACT)
 end)
+
+test("a report's frame makes no note", { small = true }, function(t)
+  t:reply(function() return { title = "Unrelated", kind = "topic", tags = { "pottery" } } end)
+
+  t:run({ args = { report = table.concat({
+    "# Kilns", "*Prepared 3 May 2026*", "## 1. Gas", "Avoid these:", "- Damp sheds", "Run this:",
+    "```\nfire\n```", "## Conclusion", "Electric suits a studio. Let me know if you want more!",
+  }, "\n\n") } })
+
+  t:equal(t:files("notes"), { "notes/Kilns Gas.md", "notes/Kilns.md" })
+  t:contains(t:read("notes/Kilns Gas.md"), "- Avoid these:\n- Damp sheds\n\nSee also: [[Kilns]]")
+  t:contains(t:read("notes/Kilns.md"), "\n\n- Electric suits a studio.\n")
+  t:lacks(t:read("notes/Kilns.md"), "Let me know")
+end)

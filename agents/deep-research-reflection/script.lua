@@ -4,6 +4,10 @@ local MAX_NOTES = 40 -- further sections join the last note
 local MAX_STATEMENTS = 100 -- in one call of note_write
 local SAMPLE_BYTES = 350
 local HEADINGS = { secondary_info = "Also found", negative_info = "Ruled out" }
+local GENERAL = "|summary|executive summary|abstract|tl;dr|introduction|overview|findings|key findings"
+  .. "|key takeaways|takeaways|conclusion|conclusions|bottom line|final thoughts|"
+local BYLINES = { "prepared ", "generated ", "last updated", "date:", "authors?:", "research completed" }
+local OFFERS = { "let me know ", "would you like ", "do you want me ", "i hope this ", "if you'd like, i " }
 
 local SYSTEM = "Name the subject of this text in its own words, as a short title for a note. Give"
   .. " its kind, and one or two tags, the broad field first."
@@ -32,16 +36,45 @@ local function head(text, bytes)
   return text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
 end
 
---- The report's sections. What was also found or ruled out goes with the first.
-local function sections(statements)
+local function opens(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text:lower():find("^" .. pattern) then return true end
+  end
+  return false
+end
+
+--- The heading without its number, or "" for one that speaks of the whole report.
+local function subject_of(heading, title)
+  local bare = heading:gsub("^%d%d?[%d.]*[.)] +", "")
+  local general = GENERAL:find("|" .. bare:lower():gsub("[:.]$", "") .. "|", 1, true)
+  return (general or heading == title) and "" or bare
+end
+
+--- Whether a line is about the report or speaks to its reader, and so states no finding.
+local function is_frame(statement, heading)
+  local may_be_byline = heading == "" and not statement.urls[1] and not statement.text:find("[.!?]$")
+  return opens(statement.text, OFFERS) or may_be_byline and opens(statement.text, BYLINES)
+end
+
+--- The report's sections. Its summary and conclusion are one, which comes first. What was also
+--- found or ruled out goes with the first.
+local function sections(statements, title)
   local list, by_heading = {}, {}
-  for _, statement in ipairs(statements) do
-    local section = list[1]
-    if statement.part == "report" or not section then
-      section = by_heading[statement.heading] or list[MAX_NOTES] or { heading = statement.heading }
-      if not section[1] then list[#list + 1], by_heading[statement.heading] = section, section end
+  for index, statement in ipairs(statements) do
+    local heading, following = subject_of(statement.heading, title), statements[index + 1]
+    -- It leads in to a block of code or a picture, which the note will not have.
+    local dangles = statement.text:find(":$") and not (following and following.heading == statement.heading)
+    if not (dangles or is_frame(statement, heading)) then
+      local section = list[1]
+      if statement.part == "report" or not section then
+        section = by_heading[heading] or list[MAX_NOTES] or { heading = heading }
+        if not section[1] then
+          table.insert(list, heading == "" and 1 or #list + 1, section)
+          by_heading[heading] = section
+        end
+      end
+      section[#section + 1] = statement
     end
-    section[#section + 1] = statement
   end
   return list
 end
@@ -134,7 +167,7 @@ return function(ctx, findings)
   local grounded = findings.supplied
   for _, source in ipairs(findings.sources) do grounded = grounded or source.path or source.supplied end
   if not grounded then return end
-  local all = sections(ctx:statements())
+  local all = sections(ctx:statements(), findings.title)
   for _, section in ipairs(all) do name(ctx, section, findings.title or findings.question or "") end
   for _, section in ipairs(all) do
     for first = 1, #section, MAX_STATEMENTS do
