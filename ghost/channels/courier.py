@@ -26,6 +26,7 @@ STOP_SECONDS = 5
 MAX_STRANGERS = 100
 MAX_DOUBTS = 20  # then a part is given up: it may arrive each time, and holds up all after it
 REPEAT_SECONDS = 3600
+PRUNE_SECONDS: float = 86400
 IN_GROUPS = "I do not read or answer in groups, where others would see your memory. Write here."
 
 
@@ -42,6 +43,7 @@ class Desk:
         senders = listed(ghost.config, service.surface)
         self.couriers = {sender: Courier(self, sender) for sender in senders}
         self._strangers: set[str] = set()
+        self._pruned_at = time.time()  # whoever starts the channels has just done it
         self._said: dict[str, float] = {}
 
     def say(self, line: str) -> None:
@@ -52,6 +54,11 @@ class Desk:
             self._said[line] = now
             with suppress(OSError):  # a closed terminal must not end the thread that speaks
                 self._notify(f"{self.service.title}: {line}")
+
+    def prune_daily(self) -> None:
+        if abs(time.time() - self._pruned_at) >= PRUNE_SECONDS:
+            self._pruned_at = time.time()
+            self.ghost.prune_mailboxes()
 
     def courier(self, *ids: str) -> Courier | None:
         """For the sender with any of these ids, if they are listed."""
@@ -136,6 +143,7 @@ class Courier:
     def _answer(self) -> float:
         box, stop = self._box, self._desk.stop
         if not (letter := box.next()):
+            self._desk.prune_daily()
             box.collect_news()
             self.post.set()
             return NEWS_SECONDS

@@ -4,10 +4,11 @@ import sys
 from dataclasses import replace
 
 import pytest
-from messengers import BOT_TOKEN, SECRETS
+from messengers import BOT_TOKEN, SECRETS, until
 
 from ghost import ConfigError, channels
 from ghost.base.config import Channels, load_config, sender_id
+from ghost.channels import courier
 
 TELEGRAM = '[channels.telegram]\ntoken_env = "BOT_TOKEN"\n'
 WHATSAPP = (
@@ -90,3 +91,15 @@ def test_without_a_channel_nothing_is_loaded(home):
     """
     done = subprocess.run([sys.executable, "-c", code], cwd=home, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "\n")
+
+
+def test_old_rows_are_pruned_while_it_runs(connect, telegram, monkeypatch):
+    line = connect(telegram)
+    line.ask("/help")
+    db = line.world.runtime.db
+    assert db.execute("UPDATE inbox SET time = 0")
+    assert db.execute("UPDATE outbox SET created = 0")
+    monkeypatch.setattr(courier, "PRUNE_SECONDS", 0)
+    line.ask("/help")
+    until(lambda: not db.value("SELECT 1 FROM inbox WHERE time = 0"))
+    assert not db.value("SELECT 1 FROM outbox WHERE created = 0")
