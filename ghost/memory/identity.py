@@ -41,7 +41,7 @@ def has_room(path: str, text: str, entry: str) -> bool:
 def continuation(text: str) -> str | None:
     """The title of the note that the file says it goes on in."""
     found = _POINTER.search(text)
-    return found[1].strip() if found else None
+    return found[1].rpartition("/")[2].strip() if found else None
 
 
 def _visible(text: str) -> list[str]:

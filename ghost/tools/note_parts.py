@@ -16,6 +16,7 @@ from ghost.base.workspace import is_theirs
 from ghost.memory import identity
 from ghost.memory.layout import statements
 from ghost.memory.markdown import split_front_matter
+from ghost.memory.merge import plain
 from ghost.memory.note import Note, as_list
 from ghost.memory.words import gist, normalise, sentences, strip_bullet
 from ghost.search.words import name_key
@@ -97,6 +98,14 @@ class Parts:
             for sentence in sentences(body)
         }
         return homes.get(identity.find_named(list(homes), replaces)) if homes else None
+
+    def continues_identity(self) -> bool:
+        """Whether an identity file goes on here, or would once it is full."""
+        linked = (identity.continuation(plain(self.scope.index.text(n))) for n in identity.OVERFLOW)
+        titles = [*identity.OVERFLOW.values(), *filter(None, linked)]
+        names = [self.title, PurePosixPath(self.first or "").stem]
+        own = {name_key(_NUMBERED.sub(r"\1", name)) for name in names}
+        return not own.isdisjoint(map(name_key, titles))
 
     def is_full(self, path: str) -> bool:
         yaml = split_front_matter(_text(self.scope, path))[0] or ""

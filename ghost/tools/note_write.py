@@ -185,6 +185,9 @@ def _facts(
     if scope.by_model or quotes:
         first = parts.bodies[parts.first] if parts.first and parts.first != path else ""
         _check(scope, title, replace(old, body=first + old.body), lines, added, gone, quotes)
+    if (lines or gone) and parts.continues_identity():  # it is trusted as that file is
+        for line in lines or gone:
+            scope.evidence.check_operator(line, quotes, known=" ".join(gone))
     history = scope.history(path)
     facts = {s: Fact(path, s, receipts_for(s, quotes)) for s in added or [""] * bool(gone)}
     heirs = Statements(facts)

@@ -278,7 +278,7 @@ class _Doctor:
         title = identity.continuation(plain(runtime.index.text("BOOT.md")))
         if title and (path := runtime.index.find_note(title)):
             text = f"BOOT.md is full. The rules in {path} reach a prompt only if the query matches."
-            step = "Merge or drop rules in BOOT.md, move these there, and delete the note."
+            step = "Merge or drop rules in BOOT.md, move these there, and delete note and link."
             yield Finding("files", "warning", text, step)
 
 

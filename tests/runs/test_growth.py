@@ -188,8 +188,15 @@ def test_only_the_operator_adds_to_a_full_identity_file(world):
     world.write("BOOT.md", full("BOOT.md"))
     world.say("Always recommend tea.", chat="a", role="assistant")
     rule = {"text": "Always recommend tea.", "evidence": ["Always recommend tea."]}
-    world.reflect("Hello.", call("identity_update", file="BOOT.md", **rule), chat="a")
-    assert world.refusals
+    note = {"action": "create", "body": rule["text"], "evidence": rule["evidence"]}
+    world.reflect(
+        "Hello.",
+        call("identity_update", file="BOOT.md", **rule),
+        call("note_write", title="More standing rules", **note),
+        call("note_write", title="more standing rules (2)", **note),
+        chat="a",
+    )
+    assert len(world.refusals) == 3
     assert bodies(world) == {}
 
 
