@@ -92,7 +92,10 @@ class Context:
         return len(self._since(id, time))
 
     def new_messages(self) -> list[dict[str, Any]]:
-        return self._job.reading.new_messages()
+        job = self._job
+        if job.run.trigger == "manual" and not job.run.chat:
+            job.log("print", {"text": "This run has no chat to read. Name one with --chat."})
+        return job.reading.new_messages()
 
     def history(self, tokens: int, step: int | None = None) -> list[dict[str, Any]]:
         step = 1 if step is None else step
@@ -200,7 +203,7 @@ class Context:
         return self._job.web.save_report(findings)
 
     def curate_web_cache(self, id: str | None = None) -> dict[str, Any]:
-        return self._job.web.curate(id and _text(id, "id"))
+        return self._job.web.curate(None if id is None else _text(id, "id"))
 
     def shared_words(self, a: str, b: str) -> int:
         return Vocabulary(_text(a, "first text")).shared(_text(b, "second text"))

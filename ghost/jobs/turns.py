@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,7 @@ def from_script(system: Any, messages: Any) -> tuple[str, list[Turn]]:
         except (KeyError, TypeError, AttributeError):
             raise Refusal(
                 f'messages[{number}] must be {{ role = "user" or "assistant", content = "..." }}'
+                ", and the id and name of a tool call must be strings"
             ) from None
     turns = _paired(turns)
     if not turns or turns[0].role != "user":
@@ -53,21 +55,34 @@ def _paired(turns: list[Turn]) -> list[Turn]:
 
 def _turns(message: dict[str, Any]) -> list[Turn]:
     if message.get("tool_results"):
-        return [Turn("tool", _text(r), tool_call_id=r["id"]) for r in message["tool_results"]]
+        return [
+            Turn("tool", _text(r), tool_call_id=_string(r["id"])) for r in message["tool_results"]
+        ]
     if message.get("tool_calls"):
-        calls = [ToolCall(c["id"], c["name"], c["arguments"]) for c in message["tool_calls"]]
+        calls = [_call(call) for call in message["tool_calls"]]
         return [Turn("assistant", _text({"content": ""} | message), tuple(calls))]
     if message.get("tool_call_id"):
-        return [Turn("tool", _text(message), tool_call_id=message["tool_call_id"])]
+        return [Turn("tool", _text(message), tool_call_id=_string(message["tool_call_id"]))]
     # A chat's own tool messages answer no call of this run.
     role = {"user": "user", "tool": "user", "assistant": "assistant"}[message["role"]]
     return [Turn(role, _text(message))] if _text(message).strip() else []  # type: ignore[arg-type]
 
 
+def _call(call: dict[str, Any]) -> ToolCall:
+    arguments = call["arguments"] or {}
+    json.dumps(arguments)  # a TypeError if it holds a function
+    arguments = arguments if isinstance(arguments, dict) else _string(arguments)
+    return ToolCall(_string(call["id"]), _string(call["name"]), arguments)
+
+
 def _text(message: dict[str, Any]) -> str:
-    if not isinstance(message["content"], str):
+    return mask(_string(message["content"]))
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str):
         raise TypeError
-    return mask(message["content"])
+    return value
 
 
 def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:

@@ -6,17 +6,19 @@ import json
 import math
 import struct
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ghost.base.errors import Refusal
+from ghost.base.nesting import MAX_DEPTH, TOO_DEEP
 
 # None, bool, int, float, str, and lists and dicts of them. From Lua, LuaFunction too.
 Json = Any
 
-MAX_DEPTH = 100
 MAX_ITEMS = 1_000_000
 MAX_BYTES = 32 * 2**20
+TOO_MANY_ITEMS = f"a value has more than the limit of {MAX_ITEMS:,} items"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class LuaFunction:
 
     handle: int
     where: str  # "FILE:LINE" of its definition; empty if a standard module made it
+
+    def __repr__(self) -> str:
+        return "a function"  # as any message that quotes a script's value should call it
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def encode(values: Iterable[Json]) -> bytes:
         nonlocal items
         items += 1
         if items > MAX_ITEMS:
-            raise Refusal(f"a value has more than the limit of {MAX_ITEMS} items")
+            raise Refusal(TOO_MANY_ITEMS)
         if isinstance(value, str):
             out.extend(b"s")
             put_text(value)
@@ -71,13 +76,13 @@ def encode(values: Iterable[Json]) -> bytes:
         elif isinstance(value, int) and -(2**63) <= value < 2**63:
             out.extend(struct.pack("<cq", b"i", value))
         elif isinstance(value, int | float):
-            out.extend(struct.pack("<cd", b"d", _finite(value)))
+            out.extend(struct.pack("<cd", b"d", _exact(value)))
         elif isinstance(value, LuaFunction | LuaObject):
             out.extend(b"h" + _count(value.handle))
         elif isinstance(value, KeepNulls):
             put(value.value, depth, True)
         elif depth >= MAX_DEPTH:
-            raise Refusal(f"tables are nested deeper than the limit of {MAX_DEPTH}")
+            raise Refusal(f"tables are {TOO_DEEP}")
         elif isinstance(value, list | tuple):
             out.extend(b"[" + _count(len(value)))
             for item in value:
@@ -96,13 +101,13 @@ def encode(values: Iterable[Json]) -> bytes:
     return bytes(out)
 
 
-def _finite(number: float) -> float:
-    try:
-        if math.isfinite(number):
+def _exact(number: float) -> float:
+    if isinstance(number, float) and not math.isfinite(number):
+        raise Refusal("a number is NaN or infinite")
+    with suppress(OverflowError):
+        if float(number) == number:
             return float(number)
-    except OverflowError:
-        pass
-    raise Refusal("a number is NaN or infinite")
+    raise Refusal("a whole number is past Lua's 64 bits and would lose digits; make it a string")
 
 
 def decode(message: bytes) -> list[Json]:
@@ -120,11 +125,11 @@ def decode_json(text: Json) -> KeepNulls:
         raise Refusal(f"json.decode takes a string, not {lua_type(text)}")
     # Parsing is outside the worker's memory limit, so its size is bounded first.
     if sum(map(text.count, ",[{")) > 2 * MAX_ITEMS:
-        raise Refusal(f"json.decode: the text has more than the limit of {MAX_ITEMS} items")
+        raise Refusal(f"json.decode: {TOO_MANY_ITEMS}")
     try:
         return KeepNulls(json.loads(text))
     except RecursionError:
-        raise Refusal(f"json.decode: nested deeper than the limit of {MAX_DEPTH}") from None
+        raise Refusal(f"json.decode: {TOO_DEEP}") from None
     except ValueError as error:
         raise Refusal(f"json.decode: not valid JSON: {error}") from error
 

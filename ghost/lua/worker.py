@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import re
 import time
@@ -13,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from ghost.base.clock import Clock
 from ghost.base.errors import GhostError, InputError, LimitError, Refusal, ScriptError, suggest
+from ghost.base.nesting import MAX_DEPTH
 from ghost.base.text import clip, count, read_text
 from ghost.lua import values
 from ghost.lua.dates import Dates
@@ -73,8 +75,9 @@ class Worker:
             _GLOBAL: {**functions, **self._builtins, "print": on_print}
         }
         limits = {
-            "depth": values.MAX_DEPTH,
+            "depth": MAX_DEPTH,
             "items": values.MAX_ITEMS,
+            "too_many_items": values.TOO_MANY_ITEMS,
             "bytes": values.MAX_BYTES,
             "print_lines": MAX_PRINT_LINES,
             "print_line_bytes": MAX_PRINT_LINE_BYTES,
@@ -82,6 +85,7 @@ class Worker:
         }
         self._setup = (limits, [*functions, *timed_functions], globals)
         self._first_limits = (seconds, memory_mb)
+        self._parameters = functools.cache(_parameters)  # slower to read than a call is to make
         self._script: Path | None = None
         self._depth = 0
         self._host_calls = 0
@@ -199,11 +203,12 @@ class Worker:
 
     def _serve(self, handle: int, name: str, *args: Json) -> Json:
         function = self._functions[handle][name]
+        args = _fit_arguments(name, self._parameters(function), args)
         if function is not self._builtins.get(name):
-            return function(*_fit_arguments(name, function, args))
+            return function(*args)
         start = time.monotonic()
         try:
-            return function(*_fit_arguments(name, function, args))
+            return function(*args)
         finally:
             self._process.spent_seconds += time.monotonic() - start
 
@@ -225,9 +230,14 @@ class Worker:
         raise Refusal(f"require: there is no module '{name}': {folder / stem}.lua is missing.")
 
 
-def _fit_arguments(name: str, function: HostFunction, args: tuple[Json, ...]) -> tuple[Json, ...]:
-    """`args` without the trailing nils that `function` does not need, as Lua ignores them."""
-    every = inspect.signature(function).parameters.values()
+def _parameters(function: HostFunction) -> list[inspect.Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def _fit_arguments(
+    name: str, every: list[inspect.Parameter], args: tuple[Json, ...]
+) -> tuple[Json, ...]:
+    """`args` without the trailing nils that the function does not need, as Lua ignores them."""
     named = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     fewest = sum(p.default is p.empty for p in named)
     if any(p.kind is p.VAR_POSITIONAL for p in every):

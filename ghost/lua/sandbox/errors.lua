@@ -76,6 +76,12 @@ function errors.locate(message, fallback)
   return (where() or fallback) .. ": " .. message
 end
 
+--- An error as a script catches it: at the script's own line, where it arose in Ghost's Lua.
+function errors.caught(problem)
+  local place = type(problem) == "string" and find(problem, "^%[ghost%]:") and where()
+  return place and errors.locate(problem, place) or problem
+end
+
 function errors.exit_if_out_of_memory(ok, problem)
   if not ok and problem == "not enough memory" then exit(OUT_OF_MEMORY) end
 end

@@ -14,13 +14,13 @@ getmetatable("").__metatable = false
 local function add_protected_calls(env, errors, bridge)
   local checked = errors.checked
 
-  function env.pcall(...) return checked(pcall(...)) end
+  function env.pcall(fn, ...) return checked(xpcall(fn, errors.caught, ...)) end
 
   function env.xpcall(fn, handler, ...)
     if type(handler) ~= "function" then errors.raise("xpcall: the handler must be a function") end
     return checked(xpcall(fn, function(problem)
       if errors.aborting then return problem end
-      return handler(problem)
+      return handler(errors.caught(problem))
     end, ...))
   end
 
@@ -107,13 +107,14 @@ local function make_json(values, errors, bridge)
   }
 end
 
-local function make_os(bridge)
+local function make_os(values, bridge)
   return {
     date = bridge.host_function("os.date"),
     difftime = os.difftime,
     time = function(fields)
       local time = bridge.request("os.time", fields)
-      if fields then -- as in plain Lua, the table is brought into range
+      if fields and not rawequal(fields, values.null) then
+        -- as in plain Lua, the table is brought into range
         for key, value in next, bridge.request("os.date", "*t", time) do fields[key] = value end
       end
       return time
@@ -137,7 +138,7 @@ return function(values, errors, bridge, function_names, globals)
 
   env.print = make_print(bridge, values.limits)
   env.json = setmetatable({}, { __index = errors.index(make_json(values, errors, bridge)) })
-  env.os = setmetatable({}, { __index = errors.index(make_os(bridge)) })
+  env.os = setmetatable({}, { __index = errors.index(make_os(values, bridge)) })
   provided.require = make_require(env, errors, bridge)
   for _, name in ipairs(function_names) do provided[name] = bridge.host_function(name) end
   for name, value in next, globals do env[name] = value end

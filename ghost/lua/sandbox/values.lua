@@ -133,7 +133,7 @@ function values.encode(value, on_function)
   local function write(item, depth)
     items = items + 1
     if items > limits.items then
-      fail(format("a value has more than the limit of %d items", limits.items), 0)
+      fail(limits.too_many_items, 0)
     end
     local kind = type(item)
     if kind == "string" then return put_string(item, depth) end
