@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import errno
+import io
+import os
+import selectors
+import stat
 from pathlib import Path
 
 from ghost.base.errors import GhostError, InputError
@@ -9,14 +14,34 @@ from ghost.base.errors import GhostError, InputError
 # Real tokenizers give about 4 bytes a token for English, and 3 for code, Chinese and Japanese.
 BYTES_PER_TOKEN = 3
 MAX_FILE_BYTES = 16 * 2**20
+PIPE_SECONDS = 2  # for a program to open the other end
+
+
+def open_bytes(path: Path) -> io.BufferedReader:
+    """As `path.open("rb")`, which would wait for ever on a pipe that nothing writes to."""
+    stream = open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
+    os.set_blocking(stream.fileno(), True)
+    if stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode):
+        with selectors.DefaultSelector() as selector:
+            selector.register(stream, selectors.EVENT_READ)
+            selector.select(PIPE_SECONDS)
+        if not stream.peek(1):  # which waits as long as there is a writer
+            stream.close()
+            raise OSError(errno.ENXIO, "Nothing was written to this pipe", str(path))
+    return stream
 
 
 def read_text(path: Path, error: type[GhostError] = InputError) -> str:
     """A file that a person saved: UTF-8 with or without a BOM, any line ends."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        with open_bytes(path) as stream:
+            # In blocks: a pipe or device has no size, and `read` reserves all that it is asked for.
+            data = bytearray()
+            while len(data) <= MAX_FILE_BYTES and (block := stream.read(2**16)):
+                data += block
+        if len(data) > MAX_FILE_BYTES:
             raise error(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError as cause:
         raise error(f"{path}: not UTF-8 text. Save it as UTF-8.") from cause
     except OSError as cause:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
 from typing import Any, Literal, Protocol
@@ -10,7 +11,7 @@ import httpx
 
 from ghost.base.errors import GhostError
 from ghost.base.text import one_line
-from ghost.models.endpoint import new_client, retry_after
+from ghost.models.endpoint import MAX_REPLY_BYTES, new_client, retry_after
 from ghost.talk.letter import Letter, quoted
 from ghost.talk.outbox import Part
 
@@ -88,14 +89,20 @@ class Endpoint:
         """The status and the JSON object that came back."""
         timeout = httpx.Timeout(TIMEOUT_SECONDS + extra_seconds, connect=10)
         try:
-            response = self._client.post(f"{self._url}/{path}", json=body, timeout=timeout)
+            url, content = f"{self._url}/{path}", bytearray()
+            with self._client.stream("POST", url, json=body, timeout=timeout) as response:
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > MAX_REPLY_BYTES:
+                        limit = f"the limit of {MAX_REPLY_BYTES >> 20} MB"
+                        raise Failure("unsure", f"The service's answer is past {limit}.")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = self.hide(f"The connection failed: {type(error).__name__} {error}")
             failure = Failure("later" if isinstance(error, _UNSENT) else "unsure", f"{cause}.")
         else:
             try:
-                return response.status_code, {**response.json()}
-            except (ValueError, TypeError):  # a proxy or gateway has answered
+                return response.status_code, {**json.loads(content)}
+            except (ValueError, TypeError, RecursionError):  # a proxy or gateway has answered
                 status = response.status_code
                 outcome: Outcome = "later" if 300 <= status < 500 else "unsure"
                 cause = f"HTTP {status}, with no answer from the service."

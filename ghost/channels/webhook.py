@@ -52,7 +52,7 @@ def webhook(
                 async for chunk in request.stream():
                     body += chunk
                     if len(body) > MAX_BODY_BYTES:
-                        return _text(413)
+                        return _text(413, f"A delivery may have {MAX_BODY_BYTES >> 20} MB.")
         except (TimeoutError, ClientDisconnect):
             return _text(408)
         if not _same(

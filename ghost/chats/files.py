@@ -19,6 +19,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ghost.base.errors import InputError
+from ghost.base.text import open_bytes
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -99,7 +100,7 @@ def on_disk(path: Path, *, named: bool) -> File:
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from error
     size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-    return File(path, size, status.st_mtime, lambda: path.open("rb"), named)
+    return File(path, size, status.st_mtime, lambda: open_bytes(path), named)
 
 
 def in_folder(folder: Path, fail: Callable[[str], None]) -> tuple[list[File], int]:

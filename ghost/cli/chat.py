@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ghost.base.errors import GhostError
+from ghost.base.errors import GhostError, InputError
 from ghost.base.text import clip, one_line
 from ghost.cli import complete
 from ghost.cli.common import command, json_option, open_ghost, open_workspace
@@ -43,7 +43,13 @@ class _Terminal:
 
     def read(self) -> str:
         if not self.is_interactive:
-            return input().removeprefix("\ufeff")
+            from ghost.chats.fields import MAX_CONTENT_CHARACTERS as limit
+
+            if not (line := sys.stdin.readline(limit + 1)):
+                raise EOFError
+            if len(line := line.removesuffix("\n")) > limit:
+                raise InputError(f"A line is over the limit of {limit:,} characters.")
+            return line.removeprefix("\ufeff")
         import readline
 
         # A pasted block is one message, where the library can tell that it was pasted.

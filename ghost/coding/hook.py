@@ -64,6 +64,8 @@ def _read_event() -> Event:
         event = json.loads(sent.decode("utf-8-sig", errors="replace"))
     except ValueError as error:
         raise ValueError(f"stdin is not JSON: {error}.") from error
+    except RecursionError:
+        raise ValueError("the event is nested too deeply.") from None
     if not isinstance(event, dict) or not field(event, "session_id"):
         raise ValueError("the event must be a JSON object with a session_id.")
     return event

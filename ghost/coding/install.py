@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ghost.base.errors import InputError, StorageError
-from ghost.base.text import read_text
+from ghost.base.text import MAX_FILE_BYTES, open_bytes, read_text
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 COMMAND = "ghost hook"
@@ -174,7 +174,10 @@ def _dump(settings: Table, text: str, raw: bytes) -> bytes:
 
 
 def _bytes(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
+    if not path.exists():
+        return None
+    with open_bytes(path) as stream:
+        return stream.read(MAX_FILE_BYTES + 1)  # more is refused when it is read as text
 
 
 def _replace(target: Path, before: bytes | None, after: bytes) -> None:

@@ -1,6 +1,9 @@
 """Memory as MCP tools on stdio. The SDK keeps stray output off the wire while it serves."""
 
 import functools
+import io
+import os
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
@@ -10,7 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from ghost.base.errors import GhostError
+from ghost.base.errors import GhostError, InputError
 from ghost.base.secrets import mask
 from ghost.base.text import clip, one_line
 from ghost.chats.recalled import CLOSING, OPENING, defused
@@ -23,7 +26,10 @@ from ghost.runs.runtime import Runtime
 from ghost.search.places import whereabouts
 from ghost.tools.files import read_file
 
-Query = Annotated[str, Field(max_length=10_000)]
+MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_QUERY_CHARACTERS = 10_000
+
+Query = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
 Kind = Literal["notes", "diary", "references", "reports", "chats"]
 
 _INSTRUCTIONS = (
@@ -121,6 +127,28 @@ def _translated(tool: Callable[..., str]) -> Callable[..., str]:
     return call
 
 
+class _Lines(io.RawIOBase):
+    """Standard input, which ends at a line past the limit. The SDK would read all of it."""
+
+    size = 0  # of the line at hand
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self.size > MAX_MESSAGE_BYTES:
+            return 0
+        data = os.read(0, len(buffer))
+        lines = data.split(b"\n")
+        self.size += len(lines[0])
+        if self.size > MAX_MESSAGE_BYTES:
+            return 0
+        if len(lines) > 1:
+            self.size = len(lines[-1])
+        buffer[: len(data)] = data
+        return len(data)
+
+
 def serve(runtime: Runtime, control: Control) -> None:
     """Until the client closes stdin."""
     server: MCPServer[None] = MCPServer(
@@ -132,4 +160,11 @@ def serve(runtime: Runtime, control: Control) -> None:
             read_only_hint=tool != tools.remember, destructive_hint=False, open_world_hint=False
         )
         server.add_tool(_translated(tool), annotations=hints, structured_output=False)
-    server.run("stdio")
+    lines, stdin = _Lines(), sys.stdin
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(lines))
+    try:
+        server.run("stdio")
+    finally:
+        sys.stdin = stdin
+    if lines.size > MAX_MESSAGE_BYTES:
+        raise InputError(f"The client's message is past the limit of {MAX_MESSAGE_BYTES >> 20} MB.")

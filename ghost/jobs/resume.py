@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from ghost.base.errors import InputError
+from ghost.jobs.toolbox import check_arguments
 from ghost.lua.library import find_agent
 from ghost.models.types import Turn
 from ghost.runs.journal import Run
@@ -26,6 +27,7 @@ def is_resumed(run: Run) -> bool:
 def queue(runtime: Runtime, id: str, prompt: str, control: Control) -> str:
     if not isinstance(prompt, str) or not prompt.strip():
         raise InputError("Give a prompt to continue the run with.")
+    check_arguments({"prompt": prompt})
     runtime.recover()
     old = runtime.journal.find(id)
     if old.status != "done":

@@ -12,6 +12,7 @@ from typing import Any
 
 from ghost.base.children import limit_memory, python_calling
 from ghost.base.errors import LimitError, Refusal, suggest
+from ghost.base.nesting import TOO_DEEP, is_too_deep
 
 CHECK_SECONDS = 5.0  # of processor time
 CHECK_BYTES = 512 * 2**20
@@ -26,6 +27,8 @@ def conformed(value: Any, schema: dict[str, Any]) -> Any:
     A script chooses the schema and often the value, so a check that could take long is made in a
     process that can be killed.
     """
+    if is_too_deep(value):
+        raise Refusal(f"it is {TOO_DEEP}")
     shape, text = json.dumps(schema), json.dumps(value, default=_no_function)
     if not _UNBOUNDED.search(shape) and _parts(shape) * _parts(text) <= MAX_STEPS_IN_HOST:
         return _checked(value, schema)
@@ -88,6 +91,8 @@ def _checked(value: Any, schema: dict[str, Any]) -> Any:
         return value
     where = ".".join(map(str, error.absolute_path))[:300]
     problem = error.message if len(error.message) < 300 else f"…{error.message[-300:]}"
+    if unit := {"maxLength": "characters", "maxItems": "items"}.get(str(error.validator)):
+        problem = f"it is too long, over the limit of {error.validator_value:,} {unit}."
     if error.validator == "additionalProperties" and isinstance(error.schema, dict):
         known = error.schema.get("properties", {})
         name = next(key for key in error.instance if key not in known)[:200]
@@ -101,7 +106,8 @@ def _mended(value: Any, schema: Any) -> Any:
     kind = schema.get("type")
     if isinstance(value, str) and kind in ("array", "object", "integer", "number", "boolean"):
         with suppress(ValueError, RecursionError):  # small models send JSON inside a string
-            value = json.loads(value) if kind != "array" or value.startswith("[") else value
+            parsed = json.loads(value) if kind != "array" or value.startswith("[") else value
+            value = value if is_too_deep(parsed) else parsed
     if kind == "array":
         # Lua has one empty table for both kinds, and one item often comes without its list.
         value = [] if value in ({}, "") else [value] if isinstance(value, str) else value

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ghost.base.errors import LimitError, Refusal, ScriptError, suggest
+from ghost.base.errors import InputError, LimitError, Refusal, ScriptError, suggest
+from ghost.base.nesting import MAX_DEPTH, TOO_DEEP, is_too_deep
 from ghost.base.secrets import mask, mask_all
 from ghost.base.text import clip
 from ghost.jobs.shapes import conformed
 from ghost.lua.agent import Agent, CustomTool
 from ghost.lua.library import AGENT_FILE
-from ghost.lua.values import LuaFunction
+from ghost.lua.values import LuaFunction, encode
 from ghost.models.types import ToolSpec
 from ghost.runs.journal import to_json
 from ghost.tools.builtin import BUILTIN
@@ -91,7 +92,9 @@ class Toolbox:
             if name not in self.tools:
                 raise Refusal(f"This agent has no tool '{name}'. {suggest(name, self.tools)}")
             if not isinstance(arguments, dict):
-                raise Refusal("The arguments must be one complete JSON object.")
+                raise Refusal(
+                    f"The arguments must be one complete JSON object, of up to {MAX_DEPTH} levels."
+                )
             tool = self.tools[name]
             result = mask(tool.call(self._scope, conformed(arguments, tool.parameters)))
         except Refusal as refusal:
@@ -143,7 +146,20 @@ def data(value: Any, what: str) -> Any:
     return value
 
 
+def check_arguments(args: dict[str, Any]) -> None:
+    """Those of a new run, before it is stored. Raises InputError."""
+    try:
+        encode([args])
+        data(args, "they")
+    except (Refusal, TypeError) as error:
+        raise InputError(
+            f"An agent cannot take these arguments: {str(error).rstrip('.')}."
+        ) from None
+
+
 def _as_json(value: Any, what: str) -> str:
+    if is_too_deep(value):
+        raise Refusal(f"{what} cannot be {TOO_DEEP}.")
     try:
         text = to_json(value)
     except TypeError:

@@ -41,6 +41,7 @@ _NO_MODEL = re.compile(
     r"exist)|does not support tools|tool choice requires|requires --jinja",
     re.IGNORECASE,
 )
+_WEB_PAGE = re.compile(r"\s*<(?:!doctype|html)", re.IGNORECASE)
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401}
 
 
@@ -88,6 +89,15 @@ def new_client(url: str, **options: Any) -> httpx.Client:
     if is_loopback(url):
         secure = url.lower().startswith("https")
         options |= {"trust_env": False, "verify": secure and httpx.create_ssl_context()}
+
+    def check_packing(response: httpx.Response) -> None:
+        # httpx unpacks each block whole. One gzip makes it 1,000 times as large; others, any size.
+        packing = response.headers.get("content-encoding", "").lower()
+        if packing in ("br", "zstd") or "," in packing:
+            raise httpx.DecodingError(f"it uses the compression {packing[:40]}, unasked")
+
+    options["headers"] = {"accept-encoding": "gzip", **(options.get("headers") or {})}
+    options["event_hooks"] = {"response": [check_packing]}
     try:
         return httpx.Client(limits=httpx.Limits(max_keepalive_connections=64), **options)
     except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
@@ -263,7 +273,8 @@ class Endpoint:
         error = (answer.get("error") or answer) if isinstance(answer, dict) else answer
         whole = error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
         fields = error if isinstance(error, dict) else {}
-        said = self._quote(str(fields.get("message") or whole))
+        page = _WEB_PAGE.match(whole)
+        said = self._quote("a web page" if page else str(fields.get("message") or whole))
         if status < 300:  # gateways send their 200 before they know the outcome
             code = str(fields.get("code"))
             named = _STATUS_OF_TYPE.get(str(fields.get("type")), status)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from ghost.base.nesting import TOO_DEEP, is_too_deep
 from ghost.models.schemas import in_prompt
 
 
@@ -21,6 +22,10 @@ class ToolCall:
     id: str
     name: str
     arguments: dict[str, Any] | str  # text when the model's arguments were not a JSON object
+
+    def __post_init__(self) -> None:
+        if is_too_deep(self.arguments):
+            object.__setattr__(self, "arguments", f"[{TOO_DEEP}]")
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ghost.memory.note import Note, as_list
 from ghost.memory.reviews import is_review
 from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.memory.writer import read_raw
-from ghost.receipts.forget.matching import Phrase, Test, words
+from ghost.receipts.forget.matching import MAX_PHRASE_CHARACTERS, Phrase, Test, words
 from ghost.runs.runtime import Runtime
 
 _SCRIPTS = ("agents", "skills")
@@ -166,7 +166,7 @@ class Memory:
 
     def locate(self, name: str) -> str | None:
         """The file with this path, or the note with this title."""
-        if "\0" in name or not name.strip():
+        if len(name) > MAX_PHRASE_CHARACTERS or "\0" in name or not name.strip():
             return None
         if path := self._path(name):
             return path

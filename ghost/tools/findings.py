@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ghost.base.errors import InputError, suggest
+from ghost.base.nesting import TOO_DEEP, is_too_deep
 from ghost.base.text import one_line, read_text
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.prose import Paragraph, paragraphs
@@ -99,7 +100,7 @@ def _links(markdown: str) -> list[str]:
 def in_args(args: Mapping[str, Any]) -> Findings | None:
     """The findings in a run's arguments: the four fields, or `report_data` that holds them."""
     data = _fields(_inner(args))
-    if not isinstance(data.get("report"), str):
+    if not isinstance(data.get("report"), str) or is_too_deep(data):
         return None
     sources = data.get("sources") or []
     if isinstance(sources, str):
@@ -168,6 +169,8 @@ def load(given: Mapping[str, Any] | PathLike[str] | str) -> dict[str, Any]:
     if not isinstance(data, Mapping):
         raise InputError(f"{where}: expected one object with {', '.join(FIELDS)}.")
     inner = _inner(data)
+    if is_too_deep(dict(data)) or is_too_deep(inner):
+        raise InputError(f"{where}: {TOO_DEEP}.")
     args = _fields(data) | _fields(inner)
     for key in {**data, **inner}:
         # Other keys are a pipeline's own, but a misspelt one would lose its part unseen.
@@ -196,4 +199,4 @@ def _parse(text: str, where: str, is_json: bool) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(f"{where}:{error.lineno}: not valid JSON: {error.msg}.") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{where}: not JSON that can be read: nested or sized too far.") from error
+        raise InputError(f"{where}: {TOO_DEEP}, or a number is endless.") from error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import os
 import stat
 import tarfile
@@ -9,9 +11,15 @@ import time
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 from ghost.base.errors import InputError
 
+MAX_FILES = 1_000_000
+MAX_DEPTH = 100
+MAX_RATIO = 200  # a workspace packs about 3 to 20 times; a bomb, 1,000 times
+SMALL_BYTES = 256 * 2**20  # up to here any ratio is harmless
+_BLOCK_BYTES = 2**20
 _LEVEL = 6  # tarfile's own 9 takes far longer for a few percent
 
 
@@ -47,26 +55,81 @@ def _add(archive: zipfile.ZipFile, path: Path, name: str) -> None:
         ) from None
 
 
+class _Allowance:
+    """What one archive may still unpack to."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.size = max(file.stat().st_size * MAX_RATIO, SMALL_BYTES)
+        self._bytes = self._files = 0
+
+    def take(self, name: str, size: int) -> None:
+        self._bytes, self._files = self._bytes + size, self._files + 1
+        self.check(self._bytes)
+        if self._files > MAX_FILES or name.count("/") > MAX_DEPTH:
+            raise self.passed(f"{MAX_FILES:,} files, in {MAX_DEPTH} levels of folders")
+
+    def check(self, size: int) -> None:
+        if size > self.size:
+            raise self.passed(f"{self.size >> 20:,} MB, unpacked, for a file of its size")
+
+    def passed(self, limit: str) -> InputError:
+        return InputError(
+            f"{self._file} is past the limit of {limit}. "
+            "If you trust it, unpack it yourself and restore the folder."
+        )
+
+
+class _Metered:
+    """A tar stream. tarfile reads a header whole, whatever size that claims."""
+
+    def __init__(self, stream: io.BufferedIOBase, allowance: _Allowance) -> None:
+        self._stream, self._allowance = stream, allowance
+        self.seek, self.tell = stream.seek, stream.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _BLOCK_BYTES:
+            raise self._allowance.passed(f"{_BLOCK_BYTES >> 20} MB for one file's header")
+        self._allowance.check(self.tell())
+        return self._stream.read(size)
+
+
 def unpack(file: Path, folder: Path) -> None:
     """Nothing is written outside `folder`, and no link leads out of it."""
+    damage = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
     try:
-        if archive_kind(file) == "zip":
-            _unzip(file, folder)
-            return
-        if not hasattr(tarfile, "data_filter"):
-            raise InputError(f"Unpack {file} with tar and restore the folder, or upgrade Python.")
-        with tarfile.open(file) as tar:
-            tar.extractall(folder, filter="data")
-            # tarfile stops short of the end of the stream, which is where gzip checks its sum.
-            while tar.fileobj and tar.fileobj.read(2**20):
-                pass
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        (_unzip if archive_kind(file) == "zip" else _untar)(file, folder, _Allowance(file))
+    except (*damage, RuntimeError, ValueError) as error:
         raise InputError(f"{file} is damaged, or is not a Ghost backup: {error}") from error
 
 
-def _unzip(file: Path, folder: Path) -> None:
+def _untar(file: Path, folder: Path, allowance: _Allowance) -> None:
+    if not hasattr(tarfile, "data_filter"):
+        raise InputError(f"Unpack {file} with tar and restore the folder, or upgrade Python.")
+
+    def admit(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo:
+        allowance.take(member.name, member.size)
+        return tarfile.data_filter(member, path)
+
+    with file.open("rb") as raw:
+        # A browser may have taken the gzip off.
+        is_packed = raw.peek(2).startswith(b"\x1f\x8b")
+        stream: Any = _Metered(gzip.GzipFile(fileobj=raw) if is_packed else raw, allowance)
+        with tarfile.open(fileobj=stream, mode="r:") as tar:
+            tar.extractall(folder, filter=admit)
+        # tarfile stops short of the end of the stream, which is where gzip checks its sum.
+        while stream.read(_BLOCK_BYTES):
+            pass
+
+
+def _unzip(file: Path, folder: Path, allowance: _Allowance) -> None:
     links = {}
     with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            # zipfile yields no more than the stated size, but unpacks other methods' blocks whole.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError(f"{file} is not packed with Deflate. Unpack it yourself first.")
+            allowance.take(member.filename, member.file_size)
         for member in archive.infolist():
             path, mode = Path(archive.extract(member, folder)), member.external_attr >> 16
             if stat.S_ISLNK(mode):

@@ -90,7 +90,9 @@ def _fields(visit: Visit, required: dict[str, Any], optional: dict[str, Any]) ->
     _only(visit)
     try:
         body = json.loads(visit.body)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InputError("The body is nested too deeply.") from None
+    except ValueError as error:
         raise InputError(f"The body is not JSON: {error}.") from error
     if not isinstance(body, dict):
         raise InputError(f"The body must be a JSON object with {', '.join(required)}.")

@@ -9,9 +9,9 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from ghost.base.errors import InputError, Refusal
+from ghost.base.errors import InputError
 from ghost.jobs.execute import describe
-from ghost.jobs.toolbox import data
+from ghost.jobs.toolbox import check_arguments
 from ghost.lua.library import find_agent
 from ghost.runs.control import Control
 from ghost.runs.due import is_wanted
@@ -90,15 +90,13 @@ def request(
 ) -> list[Run]:
     """Run one agent and its children. The first of the list is the agent's own run."""
     find_agent(runtime.scripts, agent)
-    try:
-        data(args, "The arguments")
-    except Refusal:
-        raise InputError("An agent's arguments must be values that JSON can hold.") from None
+    check_arguments(args)
     runtime.recover()
     if chat is not None:
         found = runtime.chats.get(chat)
         if not found or found.private:
-            raise InputError(f"The chat '{chat}' {'is private' if found else 'does not exist'}.")
+            state = "is private" if found else "does not exist"
+            raise InputError(f"The chat '{chat}' {state}. `ghost chats` lists them.")
         chat = found.id
         for run in runtime.journal.select(
             "chat = ? AND agent = ? AND status = 'held'", chat, agent

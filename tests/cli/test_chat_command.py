@@ -32,12 +32,12 @@ def test_idle_chats_are_reflected_while_it_is_open(server, monkeypatch):
     with Ghost() as opened:
         opened.record("kiln", "user", "We fire at cone 6.", time="2026-03-10T09:00:00Z")
 
-        def wait():
+        def wait(terminal):
             deadline = time.monotonic() + 30
             while time.monotonic() < deadline and not list(opened.workspace.glob("diary/*.md")):
                 time.sleep(0.02)
             raise EOFError
 
-        monkeypatch.setattr("builtins.input", wait)
+        monkeypatch.setattr("ghost.cli.chat._Terminal.read", wait)
         ghost("chat")
         assert (opened.workspace / "diary/2026-03-10.md").exists()

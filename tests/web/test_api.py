@@ -57,7 +57,7 @@ def test_a_reply_is_scored(world, site):
     [
         (b"", "not JSON"),
         (b"\xff\xfe\x00", "not JSON"),
-        (b"[" * 100_000, "not JSON"),
+        (b"[" * 100_000, "nested too deeply"),
         (b"[]", "must be a JSON object"),
         ({"chat": "kiln"}, "lacks role, content"),
         ({**MESSAGE, "content": None}, "lacks content"),

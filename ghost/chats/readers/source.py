@@ -158,7 +158,7 @@ class Source:
 
 
 def _decode(text: str, *, cut_ok: bool = False) -> Any:
-    _check(text[:-3] if cut_ok else text)
+    _check(text, cut_ok=cut_ok)
     try:
         # Not strict: a tab typed inside a string is plain enough. A BOM marks joined files.
         return json.loads(text.removeprefix("\ufeff").rstrip(), strict=False)
@@ -168,13 +168,13 @@ def _decode(text: str, *, cut_ok: bool = False) -> Any:
         raise InputError("JSON that is nested too deeply, or has an endless number.") from error
 
 
-def _check(text: str) -> None:
-    if len(text) >= MAX_VALUE_CHARACTERS - 3:
+def _check(text: str, *, cut_ok: bool = False) -> None:
+    if len(text) > MAX_VALUE_CHARACTERS:
         raise InputError(
             f"one JSON value is over the limit of {MAX_VALUE_CHARACTERS:,} characters. "
             "Save it as JSON Lines."
         )
-    if "\0" in text[:4] or _is_garbled(text):
+    if "\0" in text[:4] or _is_garbled(text[:-3] if cut_ok else text):
         raise InputError("not UTF-8 text. Save it as UTF-8.")
 
 
