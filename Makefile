@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel constraints install
+.PHONY: demo test lint wheel docs constraints install
 
 demo: install
 	@rm -rf scratch
@@ -18,6 +18,9 @@ lint: .venv/.dev
 
 wheel: .venv/.dev
 	.ci/wheel
+
+docs: install
+	$(BIN)/python tests/cli/test_reference.py
 
 # The newest releases, from a new venv. Run it with the oldest Python that Ghost supports.
 constraints:

@@ -30,8 +30,18 @@ def _remember(context: click.Context, option: click.Parameter, value: str | None
 def _places(function: Any) -> Any:
     """--workspace and --config, which may stand before the command or after it."""
     for name, kind, offers, text in (
-        ("--config", "FILE", complete.files, "The config. Default: ~/.config/ghost/config.toml."),
-        ("--workspace", "FOLDER", complete.folders, "Default: the config's, else ~/ghost."),
+        (
+            "--config",
+            "FILE",
+            complete.files,
+            "The config file. Default: ~/.config/ghost/config.toml.",
+        ),
+        (
+            "--workspace",
+            "FOLDER",
+            complete.folders,
+            "The workspace. Default: the config's, else ~/ghost.",
+        ),
     ):
         option = click.option(
             name,

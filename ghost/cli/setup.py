@@ -66,7 +66,7 @@ def examples(folder: Path, as_json: bool) -> None:
     say(f"Try: ghost reflect {shlex.quote(str(folder / 'kiln.jsonl'))}")
 
 
-@cli.command()
+@command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
 def completion(shell: str) -> None:
     """Print the script that makes the Tab key complete commands, agents, runs and paths."""
