@@ -24,7 +24,7 @@ LOAD_SECONDS = 10  # for running agent.lua itself, before its own limits are kno
 MAX_SECONDS = 6 * 3600
 MAX_TOKENS = 20_000_000
 MIN_MEMORY_MB, MAX_MEMORY_MB = 4, 1024
-MAX_ITERATIONS = 1000
+DEFAULT_ITERATIONS, MAX_ITERATIONS = 50, 1000
 MAX_ASKS = 100_000
 
 HOOKS = ("build", "run", "pre_turn", "on_end_turn", "post_completion", "on_resume")
@@ -165,7 +165,9 @@ def _agent(table: Declared, workspace: Workspace, problems: list[GhostError] | N
         description=table.required("description", str),
         model=table.optional("model", str),
         reasoning_effort=_effort(table),
-        max_iterations=table.number("max_iterations", 50, 1, MAX_ITERATIONS, whole=True),
+        max_iterations=table.number(
+            "max_iterations", DEFAULT_ITERATIONS, 1, MAX_ITERATIONS, whole=True
+        ),
         tools=tools,
         skills=skills,
         custom_tools=custom_tools,
