@@ -69,7 +69,7 @@ def main_job():
     ghost("examples")
     assert "notes/Rita.md" in ghost("reflect", "examples/kiln.jsonl")
     assert "allergic to walnuts" in Path("ghost/notes/Rita.md").read_text()
-    assert "my sister Rita" in ghost("why", "Rita")
+    assert "m5" in ghost("why", "Rita", "--json")
     assert json.loads(ghost("search", "walnuts", "--in", "notes", "--json"))[0]["title"] == "Rita"
     assert "notes/Rita.md" in [node["id"] for node in json.loads(ghost("graph", "--json"))["nodes"]]
     assert "0 problems" in ghost("doctor")
@@ -128,7 +128,8 @@ def main():
         for name in [n for n in os.environ if n.startswith(("GHOST_", "XDG_", "PYTHON"))]:
             del os.environ[name]
         os.environ.update(HOME=home, HF_HUB_OFFLINE="1", GHOST_CONFIG=f"{home}/config.toml")
-        Path("config.toml").write_text("[search]\nembeddings = false\n" + server.toml())
+        settings = "search.embeddings = false\ncoding.personal_context = true\n"
+        Path("config.toml").write_text(settings + server.toml())
         for check in (files, imports, main_job, agents, hook_and_mcp, page):
             check()
             print("ok", check.__name__, flush=True)
