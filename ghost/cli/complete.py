@@ -69,7 +69,7 @@ def agents(workspace: Workspace, _: str) -> Offers:
 
 @_from_workspace
 def runs(workspace: Workspace, typed: str) -> Offers:
-    return _newest(workspace, "SELECT id, agent || ', ' || status FROM runs", "seq", typed)
+    return _newest(workspace, "SELECT id, agent || ' ' || status FROM runs", "seq", typed)
 
 
 @_from_workspace
