@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ghost.base.errors import Refusal
 from ghost.base.text import one_line
-from ghost.memory.figures import invented
+from ghost.memory.figures import invented, numbers
 from ghost.memory.layout import URL, as_prose, is_layout, only_dates
 from ghost.memory.words import Vocabulary, content_words, normalise, sentences
 
@@ -102,6 +102,22 @@ class Evidence:
         claims = [words for words in claims if words and not said.touches(words)]
         found = {sentence: Vocabulary(sentence) for sentence in sentences(text)}
         return {s for s, own in found.items() if any(all(map(own.resembles, c)) for c in claims)}
+
+    def unsaid(self, text: str, context: str) -> dict[str, list[str]]:
+        """The sentences with names or numbers that neither the sources nor `context` give."""
+        said = "\n".join(
+            [*(f"{s.text}\n{s.url or ''}" for s in self.sources), self.speakers, context]
+        )
+        times = [source.time for source in self.sources]
+        claims = {sentence: as_prose(sentence) for sentence in sentences(text)}
+        # In one call, since each call reads all that was said.
+        missing = invented("\n.\n".join(claims.values()), said, times, Vocabulary(""))
+        found = {
+            sentence: [word for word in dict.fromkeys(missing) if word in own]
+            for sentence, claim in claims.items()
+            for own in [numbers(claim) | set(re.findall(r"[^\W_]+", f"{claim} {claim.lower()}"))]
+        }
+        return {sentence: words for sentence, words in found.items() if words}
 
     @property
     def sources(self) -> list[Source]:

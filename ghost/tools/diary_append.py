@@ -9,10 +9,29 @@ from ghost.memory import diary
 from ghost.memory.ledger import Fact
 from ghost.memory.words import without_all
 from ghost.memory.writer import read_raw
-from ghost.tools.tool import TEXT, TEXTS, Scope, Tool, schema
+from ghost.tools.tool import TEXT, TEXTS, Occasion, Scope, Tool, schema
 
 MAX_CHARACTERS = 20_000
 _JSON = re.compile(r'\s*(?:```\w*|<tool_call>)?\s*\[?\s*\{\s*"')
+
+
+class _Warned(set[str]):
+    """The names and numbers that the model has been told nobody said."""
+
+
+def _unsaid(scope: Scope, text: str, occasion: Occasion) -> set[str]:
+    """A model that sums up a chat may reword a name or number that the chat lacks, once."""
+    if not (scope.by_model and occasion.receipt):
+        return set()
+    context = f"User Assistant Operator {occasion.title} {occasion.time:%A}"
+    unsaid, warned = scope.evidence.unsaid(text, context), scope.kept(_Warned, _Warned)
+    if unsaid and not warned:
+        warned.update(*unsaid.values())
+        raise Refusal(
+            f"The chat does not mention {', '.join(sorted(warned)[:20])}. Nothing was saved. "
+            "Call again with only what was said; what memory holds is not part of this chat."
+        )
+    return set(unsaid)
 
 
 def _append(scope: Scope, args: dict[str, Any]) -> str:
@@ -21,7 +40,9 @@ def _append(scope: Scope, args: dict[str, Any]) -> str:
         raise Refusal("`summary` must be a sentence or two of prose.")
     occasion = scope.occasion()
     lists = [args.get("decisions", []), args.get("open_questions", [])]
-    made_up = scope.evidence.made_up("\n".join([summary, *lists[0], *lists[1]]))
+    text = "\n".join([summary, *lists[0], *lists[1]])
+    made_up = scope.evidence.made_up(text)
+    made_up |= _unsaid(scope, without_all(text, made_up), occasion)
     left_out = f" Left out, as nobody said it: {' '.join(sorted(made_up))}" if made_up else ""
     if made_up:
         summary = without_all(summary, made_up)

@@ -204,3 +204,14 @@ def test_a_made_up_claim_does_not_get_in_through_the_diary(world, claim):
     (run,) = world.tick()
     assert run.files == ["diary/2026-03-10.md"]
     assert world.read(run.files[0]).endswith("\n\nThe kiln works.\n")
+
+
+@pytest.mark.parametrize("extra", ["She asked about Rita.", "It took 1,200 hours.", "Nine broke."])
+def test_a_diary_keeps_no_name_or_number_that_the_chat_lacks(world, extra):
+    world.say("The kiln reached cone six yesterday.", name="Ines")
+    true = "On Tuesday the User, Ines, said that the kiln reached cone 6 on 2026-03-09."
+    world.play = [calls(diary(f"{true} {extra}")), calls(diary(true, decisions=[extra])), "Done."]
+    (run,) = world.tick()
+    (refusal,) = world.refusals
+    assert "The chat does not mention" in refusal
+    assert world.read(run.files[0]).endswith(f"\n\n{true}\n")

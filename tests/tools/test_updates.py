@@ -57,7 +57,7 @@ def test_no_tool_overwrites_the_diary(world):
 def test_a_summary_cannot_forge_or_swallow_an_entry(world, forged):
     from markdown_it import MarkdownIt
 
-    world.reflect("Hello", diary(f"Spoke.\n{forged}"))
+    world.reflect("Hello at 08:00", diary(f"Spoke.\n{forged}"))
     assert MarkdownIt().render(world.read("diary/2026-03-10.md")).count("<h2>") == 2
 
 
