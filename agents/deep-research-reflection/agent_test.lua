@@ -55,3 +55,13 @@ test("a report's frame makes no note", { small = true }, function(t)
   t:contains(t:read("notes/Kilns.md"), "\n\n- Electric suits a studio.\n")
   t:lacks(t:read("notes/Kilns.md"), "Let me know")
 end)
+
+test("a section is named without the report's title", { small = true }, function(t)
+  t:reply({ title = "Gas kilns", kind = "topic", tags = { "pottery" } },
+    { title = "Costs", kind = "topic", tags = { "pottery" } })
+
+  local run = t:run({ args = { report = "# Kilns\n\n## Gas\n\nIt needs a flue.\n\n## Costs\n\nWood is cheap." } })
+
+  t:lacks(run.requests[1].messages[5].content, "Kilns")
+  t:equal(t:files("notes"), { "notes/Gas kilns.md", "notes/Kilns Costs.md" })
+end)

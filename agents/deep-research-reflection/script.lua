@@ -14,7 +14,7 @@ local SYSTEM = "Name the subject of this text in its own words, as a short title
 local EXAMPLES = {
   "Why do bees swarm?\nA crowded hive splits, and half leaves with the queen.",
   '{"title":"Bee swarming","kind":"concept","tags":["biology","bees"]}',
-  "Bridge builders: History\nArup was founded in London in 1946.",
+  "History\nArup was founded in London in 1946.",
   '{"title":"Arup","kind":"organization","tags":["engineering"]}',
 }
 local FILING = {
@@ -96,7 +96,9 @@ local function name(ctx, section, subject)
   if section.heading ~= "" and section.heading ~= subject then
     about = subject == "" and section.heading or subject .. ": " .. section.heading
   end
-  local text = head(about, 200) .. "\n" .. table.concat(texts, " ")
+  -- Shown the report's title with each section, a small model names every note after it.
+  local text = head(section.heading ~= "" and section.heading or subject, 200) .. "\n"
+    .. table.concat(texts, " ")
   local messages = {}
   for index, content in ipairs(EXAMPLES) do
     messages[index] = { role = index % 2 == 1 and "user" or "assistant", content = content }
@@ -104,7 +106,10 @@ local function name(ctx, section, subject)
   local answer = ctx:ask({
     system = SYSTEM, messages = messages, prompt = head(text, SAMPLE_BYTES), schema = FILING, max_tokens = 150,
   })
-  local title = is_from(answer.title, text) and answer.title or about ~= "" and about or texts[1]
+  -- A heading of one word, such as "Costs", would name the notes of other reports too.
+  local is_bare = answer.title:lower() == section.heading:lower() and not answer.title:find(" ")
+  local title = not is_bare and is_from(answer.title, subject .. " " .. text) and answer.title
+    or about ~= "" and about or texts[1]
   section.title = head(title:gsub("[][|#^]", " "):gsub("%s+", " "), 80):match("^ ?(.-)[ ?.]*$")
   section.archetype, section.tags = answer.kind, answer.tags
 end
