@@ -40,7 +40,10 @@ def next_step(run: Run) -> str:
     if run.status == "failed":
         return f"It waits for `ghost retry {run.id}`."
     if run.retry_at:
-        return f"The work stays pending, and is due again at {run.retry_at:%Y-%m-%d %H:%M}."
+        return (
+            f"The work stays pending, and is due again at {run.retry_at:%Y-%m-%d %H:%M}. "
+            f"`ghost retry {run.id}` runs it now."
+        )
     return "The work stays pending for the next tick."
 
 

@@ -48,7 +48,7 @@ def research(question: tuple[str, ...], findings: Path | None, dry_run: bool, as
         if as_json:
             print_json(found)
             return print_failures(found.runs)
-        if found.report:
+        if found.report and not findings:  # whoever brings a report has read it
             say(found.report)
         for run in found.runs:
             if run.status in ("done", "held"):

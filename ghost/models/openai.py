@@ -49,14 +49,17 @@ class OpenAIModel(RemoteModel):
         if official:
             self._unsupported = frozenset({"max_tokens"})
 
-    def prepare(self, wait: Callable[[float], None]) -> None:
+    def prepare(self, wait: Callable[[float], None], notify: Callable[[str], None]) -> None:
         """Ask a server of one's own what it serves. It may have been restarted since."""
-        deadline = time.monotonic() + _LOAD_SECONDS
+        deadline, told = time.monotonic() + _LOAD_SECONDS, False
         while self._is_own:
             try:
                 self._adopt(self._listed())
             except Loading:
                 if time.monotonic() < deadline:
+                    if not told:
+                        notify(f"{self._endpoint.subject} is loading. Waiting for it.")
+                    told = True
                     wait(0.5)
                     continue
             except Unreachable:  # the first call says so, if the run makes one

@@ -45,7 +45,7 @@ class _Checkable(Protocol):
 
 @runtime_checkable
 class _Preparable(Protocol):
-    def prepare(self, wait: Callable[[float], None]) -> None: ...
+    def prepare(self, wait: Callable[[float], None], notify: Callable[[str], None]) -> None: ...
 
 
 @runtime_checkable
@@ -93,7 +93,7 @@ class Models:
         chain = self._chains.get(alias)
         model = self._own(chain.aliases[chain.position] if chain else alias)
         if isinstance(model, _Preparable):
-            model.prepare(wait)
+            model.prepare(wait, self._notify)
 
     def _resolve(self, alias: str | None) -> str:
         alias = alias or DEFAULT

@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from ghost.base.errors import InputError
+from ghost.base.errors import InputError, suggest
 from ghost.jobs.execute import describe
 from ghost.jobs.toolbox import check_arguments
 from ghost.lua.library import find_agent
@@ -95,8 +95,12 @@ def request(
     if chat is not None:
         found = runtime.chats.get(chat)
         if not found or found.private:
-            state = "is private" if found else "does not exist"
-            raise InputError(f"The chat '{chat}' {state}. `ghost chats` lists them.")
+            if found:
+                raise InputError(f"The chat '{chat}' is private.")
+            latest = runtime.db.column(
+                "SELECT id FROM chats WHERE NOT private ORDER BY rowid DESC LIMIT 20"
+            )
+            raise InputError(f"The chat '{chat}' does not exist. {suggest(chat[:200], latest)}")
         chat = found.id
         for run in runtime.journal.select(
             "chat = ? AND agent = ? AND status = 'held'", chat, agent

@@ -62,8 +62,16 @@ def test_an_unreachable_model_gives_one_message_and_loses_nothing(server, tmp_pa
         config.write_text(good.replace(server.config().base_url, url))
         result = ghost("reflect", KILN, code=1)
     assert result.stderr.count("Error:") == 1 and "stays pending" in result.stderr
+    assert "`ghost retry " in result.stderr
     config.write_text(good)
     assert [run["status"] for run in ghost_json("reflect")] == ["done"]
+
+
+def test_a_run_with_no_chat_or_a_wrong_one_says_what_to_give(server):
+    ghost("import", KILN)
+    ghost("agent", "new", "mine")
+    assert "Name one with --chat" in ghost("run", "mine").stderr
+    assert "Did you mean 'kiln'" in ghost("run", "mine", "--chat", "kilm", code=1).stderr
 
 
 def test_run_takes_arguments_and_prints_the_result(server, tmp_path):

@@ -73,6 +73,12 @@ def test_tools_are_not_sent_to_a_template_that_would_drop_them(models):
         prepared(models, server, small=False).complete(request)
 
 
+def test_a_wait_for_loading_is_announced_once(models, said):
+    with LlamaServer([], loading=3) as server:
+        assert prepared(models, server).small
+    assert len(said) == 1 and "is loading" in said[0]
+
+
 def test_a_run_waits_for_the_model_to_load_and_follows_a_restart(tmp_path):
     with LlamaServer(["a", "b", "c"], loading=1) as server, ghost_on(server, tmp_path) as g:
         assert g.run("probe").result == "ab"

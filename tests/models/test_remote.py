@@ -163,6 +163,7 @@ def test_refused_options_are_replaced_and_remembered(models):
         (error(400, "Your credit balance is too low"), ProviderError, "no credit", 1),
         (error(529, "Overloaded"), ProviderError, "not working", 3),
         ((502, {}, "<html>Bad gateway</html>"), ProviderError, "not working", 3),
+        ((501, {}, "<!DOCTYPE HTML><p>No"), ProviderError, r"501: a web page\).*base_url", 1),
         (error(200, "Upstream", code=429), ProviderError, "limiting requests", 3),
         ((200, {}, "Your allowance is used up"), ProviderError, "allowance is used up", 1),
         ((200, {}, {"choices": []}), ProviderError, "no usable answer", 1),

@@ -47,6 +47,7 @@ def reflect(runtime: Runtime, request: Request, control: Control) -> Reflected:
         runtime.scripts, AGENT, zone=config.zone, clock=control.clock, on_print=lambda text: None
     )
     with opened as (agent, _):
+        runtime.models.prepare(agent.model)
         window = runtime.models.get(agent.model).context_window
         is_reviewed = agent.review or config.review.all or AGENT in config.review.agents
     tokens = window - min(window // 4, MAX_REPLY_TOKENS) - PROMPT_TOKENS
