@@ -20,10 +20,9 @@ from ghost.base.db import Database
 from ghost.base.errors import GhostError
 from ghost.base.schema import MIGRATIONS
 from ghost.base.secrets import mask, settled
-from ghost.chats.readers import labels
 from ghost.chats.store import ChatStore
 from ghost.memory import frontmatter, prose
-from ghost.memory.markdown import read_front_matter, split_front_matter, wiki_links
+from ghost.memory.markdown import wiki_links
 from ghost.memory.merge import plain, restyle
 from ghost.memory.note import Note
 from ghost.memory.playbook import Playbook
@@ -33,7 +32,8 @@ from ghost.search.tags import tags_of
 ODD = ["\n", "\n\n", " ", "\t", "é", "e\u0301", "İ", "\ufeff", "\x85", "\u2028", "😀", "\\", "\0"]
 TURNS = (
     "User: ¦Assistant: ¦**You:** ¦## ChatGPT\n¦Ines: ¦System: ¦[09:05] ¦[2026-03-10 09:00] ¦(25:61)"
-    "¦[10/03/2026, 9:00] ¦---\n¦date: ¦2026-03-10¦remember: no\n¦```¦# ¦- ¦Hi¦:¦\nUser: a\nAI: b\n"
+    "¦[10/03/2026, 9:00] ¦---\n¦date: ¦2026-03-10¦remember: no\n¦```¦# ¦- ¦_¦*¦Hi¦:"
+    "¦\nUser: a\nAI: b\n"
 )
 LINKS = (
     "[[¦]]¦[¦]¦(¦)¦](¦![[¦|¦#¦#^¦>¦<¦`¦```¦~~~¦    ¦- ¦> ¦!¦*¦$¦Kiln¦a.md¦%20¦%ff¦https://a.b¦<!--"
@@ -172,11 +172,11 @@ def front_matter(pairs, key, value):
         assert all(
             f"{name}: {typed}" in new
             for name, typed in pairs
-            if name in others and "\n" not in typed
+            if name.lower() in others and "\n" not in typed
         )
     windows = "\ufeff" + text.replace("\n", "\r\n")
     assert restyle(new, windows) == "\ufeff" + new.replace("\n", "\r\n")
-    assert read_front_matter(split_front_matter(plain(windows))[0]) == old.fields
+    assert Note.parse(plain(windows)).fields == old.fields
 
 
 def secrets(text, rest):
@@ -194,7 +194,7 @@ def _front(text):
 
 
 PARSERS = {
-    "labels": (TURNS, lambda text: labels.turns(text.split("\n"), 0)),
+    "text": (TURNS, lambda text: imported(f"{text}\nUser: a\nAI: b".encode())),
     "links": (LINKS, wiki_links),
     "prose": (LINKS, prose.paragraphs),
     "playbook": (LINKS, Playbook.parse),
@@ -231,7 +231,7 @@ TARGETS = {
     "links": (links, made_of(LINKS)),
     "front-matter": (
         front_matter,
-        st.lists(st.tuples(one(*KEYS), typed), max_size=4, unique_by=lambda pair: pair[0]),
+        st.lists(st.tuples(one(*KEYS), typed), max_size=4, unique_by=lambda pair: pair[0].lower()),
         one("title", "tags", "trust", "evidence"),
         values,
     ),

@@ -19,7 +19,6 @@ _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d_][\w ./+
 def update(yaml_text: str, values: Mapping[str, Any]) -> str:
     """Set each key, or remove it where the value is None."""
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
 
     yaml = YAML()
     yaml.preserve_quotes = True
@@ -35,7 +34,7 @@ def update(yaml_text: str, values: Mapping[str, Any]) -> str:
         end = next((at for at, _ in starts if at > start), len(text))
         try:
             block = _rewrite(yaml, text[start:end], key, expected.get(key), value)
-        except (YAMLError, LookupError, TypeError, ValueError) as error:
+        except Exception as error:  # on odd comments, ruamel fails with errors of any class
             raise InputError(f"its '{key}' is not a plain value or list") from error
         text = text[:start] + block + text[end:]
         expected[key] = value

@@ -13,7 +13,7 @@ from ghost.base.errors import GhostError, ScriptError, suggest
 from ghost.base.schema import MIGRATIONS
 from ghost.base.secrets import mask
 from ghost.base.text import count, read_text
-from ghost.base.workspace import Workspace
+from ghost.base.workspace import IDENTITY_FILES, Workspace, case_twin
 from ghost.jobs.loading import load_checked, unknown_agents
 from ghost.lua.crontab import parse_crontab
 from ghost.lua.library import AGENT_FILE, list_agents
@@ -269,6 +269,11 @@ class _Doctor:
     def _check_identity(self) -> Iterator[Finding]:
         if not (runtime := self._runtime):
             return
+        for name in IDENTITY_FILES:
+            if twin := case_twin(self._workspace.root, name):
+                text = f"{twin} is taken for an ordinary note, so it is in no prompt."
+                step = f"If it is meant as {name}, rename it so; if not, give it another name."
+                yield Finding("files", "warning", text, step)
         cut = {*recall(runtime, None, CHAT_TOKENS).cut} & {*identity.MAX_BYTES}
         cut |= {*recall(runtime, None, DEFAULT_TOKENS).cut} & {"BOOT.md"}
         for name in sorted(cut):

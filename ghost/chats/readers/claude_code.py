@@ -7,6 +7,7 @@ The format changes between releases: unknown records and fields are passed over.
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -44,6 +45,7 @@ _INJECTED = (
     "session-start-hook",
 )
 _UNCLOSED = tuple(f"<{tag}>" for tag in _INJECTED)
+_REMEMBERED = 100  # queued texts, or parts of a reply, that a later line is compared with
 _DECLINED = "The user doesn't want to proceed with this tool use."
 _ANSWERED = "User has answered your questions:"
 
@@ -82,7 +84,7 @@ class _Session:
         self._conversation = conversation
         self._time: datetime | None = None
         self._queue: list[_Queued] = []
-        self._flushed: list[str] = []  # queued texts that an attachment may still repeat
+        self._flushed: deque[str] = deque(maxlen=_REMEMBERED)  # an attachment may still repeat them
         self._tools: dict[str, str] = {}  # call id to tool name
         self._replies: dict[str, list[str]] = {}  # the latest reply's id, to its texts so far
 
@@ -98,6 +100,9 @@ class _Session:
             yield from self._user(record)
         elif kind == "queue-operation":
             self._queue_operation(record)
+            if len(self._queue) > _REMEMBERED:
+                self._queue[0].state = "remove"
+                yield from self.flush("remove")
         elif kind == "attachment":
             yield from self._attachment(record)
         elif kind == "custom-title" or (kind == "ai-title" and not self._conversation.title):
@@ -131,7 +136,7 @@ class _Session:
         reply = str(message.get("id") or self._source.line)
         earlier = self._replies.get(reply, [])
         self._replies = {reply: earlier}
-        for part in earlier:
+        for part in earlier[-_REMEMBERED:]:
             text = text.removeprefix(part).strip()
         if text and text != "(no content)":
             earlier.append(text)

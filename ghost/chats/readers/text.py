@@ -18,7 +18,7 @@ INTERFACE = "text"
 DESCRIPTION = "text or Markdown with a label before each turn, such as 'User:' and 'Assistant:'"
 
 _MAX_PREFACE_LINES = 2  # in a file that was not asked for by name; more makes it a document
-_FIELD = re.compile(r"[-*_ ]*[\"']?(\w[\w ]{0,20})[*_\"']*:[*_]* *(.*)")
+_FIELD = re.compile(r"[-*_ ]*+[\"']?(\w[\w ]{0,20}?)[*_\"']*+:[*_]* *(.*)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # from a terminal
 _RULE = re.compile(r"\s*(?:[-=*_]{3,}\s*)?")
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?:\s?[ap]m)?")
