@@ -82,6 +82,17 @@ def test_arguments_that_cannot_cross_start_no_run(world, args, cause):
     assert not world.ghost.runs()
 
 
+def test_a_deep_config_is_refused(home):
+    (home / "a.toml").write_text("a = " + "[" * 5000)
+    assert "nested too deeply" in ghost("--config", home / "a.toml", "runs", code=1).stderr
+
+
+@pytest.mark.parametrize("second", ["lists/A.md", "Lists/a.md/b.md", "lists"])
+def test_a_write_cannot_clash_with_an_earlier_one(world, second):
+    write = 'ctx:call_tool("file_write", {{ path = "{}", content = "x" }})'.format
+    assert "clashes with" in world.script(write("lists/a.md") + write(second), "file_write").error
+
+
 def test_deep_findings_are_refused(world):
     with pytest.raises(InputError, match="limit of 100"):
         world.ghost.research(findings={"report": "It is hot.", "sources": [nested(5000)]})

@@ -183,6 +183,8 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         return _build(tomli.loads(text), file)
     except tomli.TOMLDecodeError as error:
         raise ConfigError(f"{file}: not valid TOML: {error}{_pasted(text, error)}") from error
+    except RecursionError as error:
+        raise ConfigError(f"{file}: nested too deeply: {error}.") from error
     except _BadKey as error:
         raise ConfigError(f"{file}{_line_of(error.key, text)}: {error}") from error
 

@@ -73,13 +73,15 @@ def _read_pdf(body: bytes) -> tuple[str, str]:
     import unicodedata
 
     from pypdf import PdfReader
-    from pypdf.errors import FileNotDecryptedError
+    from pypdf.errors import FileNotDecryptedError, LimitReachedError
 
     try:
         reader = PdfReader(io.BytesIO(body))
         text = "\n\n".join(page.extract_text().strip() for page in reader.pages)
     except FileNotDecryptedError as error:
         raise Refusal("the PDF needs a password") from error
+    except LimitReachedError as error:
+        raise Refusal("too big, a part of the PDF is past the reader's limit") from error
     # Ligatures only: the full normalisation would also turn x² into x2.
     text = re.sub("[\ufb00-\ufb06]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
     title = reader.metadata.title if reader.metadata else None

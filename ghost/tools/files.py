@@ -95,8 +95,10 @@ def _writable(scope: Scope, given: str) -> str:
             root / usual(path), root / place
         ):
             raise Refusal(f"The file tools cannot write {place}. {advice}")
+    # Staged paths have had their links followed, so comparing the text is enough.
+    above = {str(place).casefold() for place in (path, *Path(path).parents)}
     for other in scope.changes.changes:
-        if other != path and (_within(root / path, root / other) or other.startswith(f"{path}/")):
+        if other != path and (other.casefold() in above or other.startswith(f"{path}/")):
             raise Refusal(f"{path} clashes with {other}, which this run wrote.")
     return path
 
