@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import fuzz_lua
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -227,6 +228,7 @@ scalars = made_of(YAML, 3).filter(bool) | st.integers(0, 10)
 values = st.none() | scalars | some(scalars | st.fixed_dictionaries({"quote": scalars}))
 typed = one("a", "[a, b]", "\n  - a\n  - b", "\n- a # c", "'a'", "", "|\n  a\n") | made_of(YAML, 5)
 TARGETS = {
+    **fuzz_lua.TARGETS,
     "transcripts": (transcripts, transcript_texts, one(None, None, None, -1, -9, 60)),
     "links": (links, made_of(LINKS)),
     "front-matter": (
