@@ -171,6 +171,8 @@ class LlamaServer(WireServer):
             meta = {"n_ctx_train": 65536, "n_params": int(self.parameters)}
             return 200, {}, {"data": [{"id": "a.gguf", "owned_by": "llamacpp", "meta": meta}]}
         if received.path == "/props":
+            if self.key and received.headers.get("authorization") != f"Bearer {self.key}":
+                return error(401, "Invalid API Key", type="authentication_error", code=401)
             props = {
                 "default_generation_settings": {"n_ctx": self.window},
                 "chat_template_caps": {"supports_tools": self.tools},

@@ -57,6 +57,10 @@ class NotFound(ProviderError):
     """The server knows no such model or path."""
 
 
+class NeedsKey(ProviderError):
+    """The key is missing or wrong."""
+
+
 class TimedOut(ProviderError):
     """The answer did not come in time. It may have been paid for, so it is not asked again."""
 
@@ -288,7 +292,7 @@ class Endpoint:
                 if self._key_env
                 else f"Set {table}.api_key_env to the name of a variable that holds it."
             )
-            return ProviderError(f"{self.subject} needs a valid API key (HTTP {status}). {fix}")
+            return NeedsKey(f"{self.subject} needs a valid API key (HTTP {status}). {fix}")
         if status == 402 or _NO_CREDIT.search(whole):
             return ProviderError(
                 f"{self.subject} has no credit left {why}. Add credit, or choose another model.",

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from dataclasses import dataclass
 from typing import Any
 
 from ghost.base.errors import GhostError
-from ghost.models.endpoint import Endpoint
+from ghost.models.endpoint import Endpoint, NeedsKey
 from ghost.models.remote import CHECK_SECONDS, tokens
 
 # A model below this size goes round a tool loop for minutes, and saves little or nothing.
@@ -34,9 +33,12 @@ def served(endpoint: Endpoint, models: list[dict[str, Any]], name: str) -> Serve
     named = own if len(own) == 1 else [model for model in own if model.get("id") == name]
     if not named:
         return None
-    props: dict[str, Any] = {}
-    with contextlib.suppress(GhostError):  # a proxy may pass on nothing but /v1
+    try:
         props = endpoint.call_once("/../props", None, time.monotonic() + CHECK_SECONDS)
+    except NeedsKey:  # it lists its models to anyone
+        raise
+    except GhostError:  # a proxy may pass on nothing but /v1
+        props = {}
     abilities = props.get("chat_template_caps")
     return Served(
         tokens(named[0].get("meta"), "n_params"),

@@ -73,6 +73,12 @@ def test_tools_are_not_sent_to_a_template_that_would_drop_them(models):
         prepared(models, server, small=False).complete(request)
 
 
+def test_the_check_finds_a_missing_key_though_the_list_of_models_is_public(models):
+    with LlamaServer([]) as server, pytest.raises(ProviderError, match="api_key_env"):
+        server.key = "wanted"
+        models(server.config()).check()
+
+
 def test_a_wait_for_loading_is_announced_once(models, said):
     with LlamaServer([], loading=3) as server:
         assert prepared(models, server).small
