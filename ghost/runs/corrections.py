@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from ghost.base.db import Database
@@ -31,12 +33,22 @@ class Correction:
     old_words: frozenset[str]
     new_words: frozenset[str]
 
+    @cached_property
+    def said(self) -> float:
+        said = self.fact.said
+        return math.inf if said is None else said
+
+    @cached_property
+    def turns(self) -> bool:
+        """Whether it reverses the old statement, as "not" does, and need drop none of its words."""
+        return bool(self.fact.text) and turning_words(self.old) != turning_words(self.fact.text)
+
     def outdates(self, sentence: str, words: set[str]) -> bool:
         shared = len(self.old_words & words)
         if shared < max(min(2, len(self.old_words)), 0.6 * len(self.old_words)):
             return False
         dropped, added = self.old_words - self.new_words, self.new_words - self.old_words
-        if turning_words(self.old) != turning_words(self.fact.text) and self.fact.text:
+        if self.turns:
             if turning_words(sentence) != turning_words(self.old):
                 return False
         elif not dropped & words:
@@ -55,7 +67,8 @@ class Corrections:
                 self._by_text[fact.path, old] = Correction(old, fact, *words)
         self._by_word: dict[str, list[Correction]] = defaultdict(list)
         for correction in self._by_text.values():
-            for word in correction.old_words:
+            kept = frozenset() if correction.turns else correction.new_words
+            for word in correction.old_words - kept:  # a sentence that it outdates has one of these
                 self._by_word[word].append(correction)
 
     def of_statement(self, fact: Fact) -> Fact | None:
@@ -67,8 +80,7 @@ class Corrections:
         words = set(content_words(sentence)) if self._by_word else set()
         for word in sorted(words):
             for correction in self._by_word.get(word, ()):
-                is_later = correction.fact.said is None or correction.fact.said > said
-                if is_later and correction.outdates(sentence, words):
+                if correction.said > said and correction.outdates(sentence, words):
                     return self._latest(correction.fact)
         return None
 

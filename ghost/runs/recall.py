@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 from ghost.base.errors import InputError
 from ghost.base.secrets import mask
@@ -198,7 +199,7 @@ class _Composer:
     def _of_file(self, path: str, hit: Hit) -> tuple[str, str]:
         text = self._runtime.index.text(path)
         front = text[: len(text) - len(split_front_matter(text)[1])]
-        days = days_of(path, read_note(path, front).fields)
+        days = _days(path, front)
         where = f"{path}:{hit.line}" if hit.line else path
         if not days:
             try:
@@ -250,6 +251,11 @@ class _Composer:
         # "Yes." and "Decisions:" mean something else each time.
         again = {s for s, key in parts.items() if key in said and len(key) > 12 and s[-1] != ":"}
         return _without(text, again | {s for s, key in parts.items() if key in self._private})
+
+
+@lru_cache(maxsize=64)  # busy notes are hit again and again, and their receipts are slow to parse
+def _days(path: str, front: str) -> list[str]:
+    return days_of(path, read_note(path, front).fields)
 
 
 def _without(text: str, unwanted: set[str]) -> str:
