@@ -258,7 +258,7 @@ def test_a_coding_agent_gets_the_context_and_the_next_command(repo, home, monkey
     assert ghost(*command[1:], input="- Done.").stdout.endswith("-pay.md\n")
 
 
-@pytest.mark.parametrize("config", [None, '[models]\ndefault = "local"\n'])
+@pytest.mark.parametrize("config", [None, 'models = {\n  default = "local",\n}\n'])
 def test_with_no_usable_model_it_says_how_to_get_one(repo, home, monkeypatch, config):
     ready(repo)
     put(repo / HANDOFFS / "b.md", "## Decisions\n- Money is always whole cents.")

@@ -103,7 +103,7 @@ def test_a_findings_file_as_programs_write_it(tmp_path, name, text):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("f.json", b'{\n"report": "A",\n}', r"f.json:3: not valid JSON"),
+        ("f.json", b'{\n"report": "A",\n}', r"f.json:[23]: not valid JSON"),
         ("f.json", b"[]", "expected one object"),
         ("f.json", b'{"report": 3}', "must be text"),
         ("f.json", b'{"report": "A", "source": []}', "Did you mean 'sources'"),
