@@ -11,6 +11,7 @@ from ghost.base.config import ModelConfig
 from ghost.base.embedding import Embedded, Pulse
 from ghost.base.errors import ProviderError
 from ghost.models.endpoint import Endpoint, is_loopback
+from ghost.models.remote import CALL_SECONDS
 
 QUERY_SECONDS = 10.0  # then the search goes on with keywords
 MAX_DIMENSIONS = 8192
