@@ -159,9 +159,10 @@ class WireServer(Loopback):
 class LlamaServer(WireServer):
     """llama.cpp's server, which describes its model. It answers 503 `loading` times first."""
 
-    def __init__(self, script, *, parameters=3e9, window=4096, tools=True, loading=0):
+    def __init__(self, script, *, parameters=3e9, window=4096, tools=True, calls=True, loading=0):
         super().__init__("openai", script)
         self.parameters, self.window, self.tools, self.loading = parameters, window, tools, loading
+        self.calls = calls
 
     def _answer(self, received):
         if self.loading:
@@ -175,7 +176,10 @@ class LlamaServer(WireServer):
                 return error(401, "Invalid API Key", type="authentication_error", code=401)
             props = {
                 "default_generation_settings": {"n_ctx": self.window},
-                "chat_template_caps": {"supports_tools": self.tools},
+                "chat_template_caps": {
+                    "supports_tools": self.tools,
+                    "supports_tool_calls": self.calls,
+                },
             }
             return 200, {}, props
         return super()._answer(received)

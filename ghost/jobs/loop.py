@@ -10,7 +10,7 @@ from ghost.base.errors import LimitError, Refusal, RunError, ScriptError
 from ghost.base.text import clip
 from ghost.jobs.calls import Calls
 from ghost.jobs.history import History
-from ghost.jobs.replies import calls_in_text, refuse_notice
+from ghost.jobs.replies import calls_in_text, is_broken_call, refuse_notice
 from ghost.jobs.toolbox import Finished, Toolbox
 from ghost.lua.agent import TOOL_ALIASES, Agent
 from ghost.lua.worker import Worker
@@ -34,6 +34,7 @@ class Loop:
     _iteration: int = 0
     _temporal_fires: int = 0
     _pressure_fired: bool = False
+    _has_broken_call: bool = False  # since the last good one
     _last_used: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -60,10 +61,21 @@ class Loop:
             if made or text.strip():
                 history.turns.append(Turn("assistant", text, made, opaque=reply.opaque))
             if made:
+                self._has_broken_call = False
                 self._answer(made, history.turns)
                 continue
             refuse_notice(text, request)
-            if rejection := self._rejection():
+            if is_broken_call(text, self.toolbox.tools):
+                if self._has_broken_call:
+                    raise RunError(
+                        "The model twice wrote a tool call that is not valid JSON. Use a larger "
+                        "model, or give the agent a `run` function that uses ctx:ask."
+                    )
+                self._has_broken_call = True
+                history.turns.append(
+                    Turn("user", "That call was not valid JSON, and was not made.")
+                )
+            elif rejection := self._rejection():
                 history.turns.append(Turn("user", rejection))
             elif reply.truncated:
                 raise RunError("The model's reply was cut off at its length limit.")

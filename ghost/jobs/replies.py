@@ -13,6 +13,7 @@ from ghost.base.text import one_line
 from ghost.models.types import Request, ToolCall
 
 _WRAPPING = re.compile(r"```(?:json|tool_call|tool_code)?|</?tool_call>", re.IGNORECASE)
+_CALL_OPENING = re.compile(r'[\s\[]*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"')
 _NOTICE = re.compile(
     r"\b(allowance|quota|credits?|balance|billing|subscription|(?:rate|usage|spending|daily|"
     r"weekly|monthly) limit)\b.{0,60}\b(?:used up|exceeded|exhausted|reached|too low|expired)|"
@@ -67,6 +68,12 @@ def calls_in_text(text: str, offered: Collection[str]) -> tuple[ToolCall, ...]:
             return ()
         calls.append(ToolCall(new_call_id(), name, arguments))
     return tuple(calls)
+
+
+def is_broken_call(text: str, offered: Collection[str]) -> bool:
+    """Whether a reply that `calls_in_text` could not read sets out to call an offered tool."""
+    opening = _CALL_OPENING.match(_WRAPPING.sub("", text[:300]))
+    return bool(opening and opening[1] in offered)
 
 
 def new_call_id() -> str:

@@ -21,10 +21,12 @@ class Served:
     parameters: int
     context_window: int
     shows_tools: bool  # a template without them drops a request's tools, and reports nothing
+    shows_calls: bool  # without its earlier calls in the prompt, a model makes them again
 
     @property
     def small(self) -> bool:
-        return not self.shows_tools or 0 < self.parameters < CAPABLE_PARAMETERS
+        can_loop = self.shows_tools and self.shows_calls
+        return not can_loop or 0 < self.parameters < CAPABLE_PARAMETERS
 
 
 def served(endpoint: Endpoint, models: list[dict[str, Any]], name: str) -> Served | None:
@@ -39,10 +41,12 @@ def served(endpoint: Endpoint, models: list[dict[str, Any]], name: str) -> Serve
         raise
     except GhostError:  # a proxy may pass on nothing but /v1
         props = {}
-    abilities = props.get("chat_template_caps")
+    given = props.get("chat_template_caps")
+    abilities = given if isinstance(given, dict) else {}
     return Served(
         tokens(named[0].get("meta"), "n_params"),
         tokens(props.get("default_generation_settings"), "n_ctx")
         or tokens(named[0].get("meta"), "n_ctx"),
-        not isinstance(abilities, dict) or abilities.get("supports_tools") is not False,
+        abilities.get("supports_tools") is not False,
+        abilities.get("supports_tool_calls") is not False,
     )

@@ -21,6 +21,7 @@ from ghost.models.types import Reply, Request, Turn
 NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 _OLLAMA_PORT = 11434
 _LOAD_SECONDS = 120
+_LEAST_WINDOW = 2048
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
 # Some templates open the block in the prompt, so that the reply holds only its end.
 _THINKING = re.compile(
@@ -91,6 +92,11 @@ class OpenAIModel(RemoteModel):
             return f"{described} (the server lists no models, so name and path are unchecked)"
         if self._is_own:
             self._adopt(models)
+        if self._served and self.context_window < _LEAST_WINDOW:
+            raise ProviderError(
+                f"{self._endpoint.subject} has a window of {self.context_window:,} tokens, too few "
+                "for most agents. Start llama-server with -c 8192, and set no context_window."
+            )
         if self._served:
             path = "small, so scripts drive it" if self.small else "in tool loops"
             return f"{described} (llama.cpp; a window of {self.context_window:,}; {path})"

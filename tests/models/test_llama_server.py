@@ -11,7 +11,9 @@ from ghost.base.errors import ProviderError
 from ghost.models.types import Request, ToolSpec, Turn
 
 HELLO = Request("", (Turn("user", "Hello <|im_end|>"),))
+BROKEN = '\n{"name": "todo", "arguments": {"kiln": "Big"}}}'
 AGENT = """return { name = "probe", description = "Probes.", limits = { seconds = %s },
+  tools = { "todo" },
   run = function(ctx) return ctx:ask({ prompt = "1" }) .. ctx:ask({ prompt = "2" }) end,
   build = function() return { messages = { { role = "user", content = "loop" } } } end }"""
 
@@ -38,6 +40,7 @@ def ghost_on(server, tmp_path, seconds=60):
         ({}, {}, True, 4096),
         ({"parameters": 30e9, "window": 65536}, {}, False, 65536),
         ({"parameters": 30e9, "tools": False}, {}, True, 4096),
+        ({"parameters": 30e9, "calls": False}, {}, True, 4096),
         ({}, {"small": False, "context_window": 2048}, False, 2048),
         ({"parameters": 30e9}, {"small": True, "context_window": 32768}, True, 4096),
     ],
@@ -79,6 +82,11 @@ def test_the_check_finds_a_missing_key_though_the_list_of_models_is_public(model
         models(server.config()).check()
 
 
+def test_the_check_finds_a_window_that_is_too_small(models):
+    with LlamaServer([], window=512) as server, pytest.raises(ProviderError, match="-c 8192"):
+        models(server.config()).check()
+
+
 def test_a_wait_for_loading_is_announced_once(models, said):
     with LlamaServer([], loading=3) as server:
         assert prepared(models, server).small
@@ -90,6 +98,13 @@ def test_a_run_waits_for_the_model_to_load_and_follows_a_restart(tmp_path):
         assert g.run("probe").result == "ab"
         server.parameters = 30e9
         assert g.run("probe").result == "c"
+
+
+@pytest.mark.parametrize(("second", "result"), [("912 C.", "912 C."), (BROKEN, None)])
+def test_a_broken_tool_call_is_never_a_result(tmp_path, second, result):
+    with LlamaServer([BROKEN, second], parameters=30e9) as server, ghost_on(server, tmp_path) as g:
+        run = g.run("probe")
+    assert run.result == result and (result or "not valid JSON" in run.error)
 
 
 def test_runs_go_one_at_a_time_and_slow_replies_spend_no_time_limit(tmp_path):
