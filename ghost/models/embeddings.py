@@ -47,7 +47,7 @@ class RemoteEmbedder:
         """The server holds the model."""
 
     def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
-        seconds = self._settings.timeout_seconds
+        seconds = self._settings.timeout_seconds or CALL_SECONDS
         deadline = time.monotonic() + (min(seconds, QUERY_SECONDS) if pace == "query" else seconds)
         body = {"model": self._settings.model, "input": list(texts)}
         expected = sum(len(text.encode(errors="replace")) // 3 + 1 for text in texts)
