@@ -6,7 +6,6 @@ import json
 import math
 import struct
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,10 +72,14 @@ def encode(values: Iterable[Json]) -> bytes:
             out.extend(b"n" if depth or keep_nulls else b"-")
         elif isinstance(value, bool):
             out.extend(b"t" if value else b"f")
-        elif isinstance(value, int) and -(2**63) <= value < 2**63:
+        elif isinstance(value, int):
+            if not -(2**63) <= value < 2**63:
+                raise Refusal("a whole number past Lua's 64 bits would lose digits; use a string")
             out.extend(struct.pack("<cq", b"i", value))
-        elif isinstance(value, int | float):
-            out.extend(struct.pack("<cd", b"d", _exact(value)))
+        elif isinstance(value, float):
+            if not math.isfinite(value):
+                raise Refusal("a number is NaN or infinite")
+            out.extend(struct.pack("<cd", b"d", value))
         elif isinstance(value, LuaFunction | LuaObject):
             out.extend(b"h" + _count(value.handle))
         elif isinstance(value, KeepNulls):
@@ -99,15 +102,6 @@ def encode(values: Iterable[Json]) -> bytes:
     for value in values:
         put(value, 0, False)
     return bytes(out)
-
-
-def _exact(number: float) -> float:
-    if isinstance(number, float) and not math.isfinite(number):
-        raise Refusal("a number is NaN or infinite")
-    with suppress(OverflowError):
-        if float(number) == number:
-            return float(number)
-    raise Refusal("a whole number is past Lua's 64 bits and would lose digits; make it a string")
 
 
 def decode(message: bytes) -> list[Json]:

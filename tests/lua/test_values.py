@@ -82,7 +82,7 @@ def test_functions_become_handles(start, script):
         ("json.encode(print)", "a function cannot"),
         ("json.decode('NaN')", "NaN"),
         ("json.decode(('9'):rep(400))", "past Lua's 64 bits"),
-        ("json.decode('12345678901234567891')", "would lose digits"),
+        ("json.decode('9223372036854775808')", "would lose digits"),
         ("json.decode(('['):rep(1e5))", "nested deeper"),
         ("json.decode(('['):rep(200) .. (']'):rep(200))", "nested deeper"),
         ("json.decode(nil)", "takes a string"),
@@ -100,4 +100,6 @@ def test_a_bad_argument_from_the_host_leaves_the_worker_usable(start):
     cycle.append(cycle)
     with pytest.raises(ScriptError, match="nested deeper"):
         worker.call(echo, cycle)
-    assert worker.call(echo, ("half a pair \ud83d", 2**70)) == ["half a pair ?", float(2**70)]
+    with pytest.raises(ScriptError, match="64 bits"):
+        worker.call(echo, 2**70)
+    assert worker.call(echo, ("half a pair \ud83d", 2.0**70)) == ["half a pair ?", 2.0**70]
