@@ -277,7 +277,7 @@ CALL = {"session_id": "one", "hook_event_name": "PostToolUse", "tool_input": {"c
     [
         ("hook", b"", "not JSON"),
         ("hook", b"\xff[", "not JSON"),
-        ("hook", b"[" * 10**5, "recursion"),
+        ("hook", b"[" * 10**5, "nested too deeply"),
         ("hook", [], "session_id"),
         ("hook", CALL | {"tool_input": 3, "cwd": [], "tool_name": None}, ""),
         ("hook", CALL | {"hook_event_name": "New"}, ""),
