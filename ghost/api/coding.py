@@ -26,6 +26,12 @@ class Coding(Core):
     def watched(self) -> list[Watched]:
         return watch.watched(self._runtime)
 
+    def note_hooks(self, *, installed: bool) -> None:
+        """Tell Ghost that Claude Code's hooks came or went: talk without them stays archived."""
+        from ghost.coding.transcripts import note_installed, note_removed
+
+        (note_installed if installed else note_removed)(self._runtime)
+
     def serve_mcp(self) -> None:
         """Answer an MCP client on stdin and stdout, until it leaves."""
         from ghost.coding.mcp_server import serve

@@ -18,7 +18,7 @@ from ghost.authoring.standins import Internet, OneModel, Script
 from ghost.base.config import Config, Limits, Search
 from ghost.base.errors import Refusal, suggest
 from ghost.base.text import count, read_text
-from ghost.base.workspace import Workspace, placed
+from ghost.base.workspace import SCRIPT_FOLDERS, Workspace, placed
 from ghost.chats.fields import parse_time
 from ghost.jobs.toolbox import data
 from ghost.lua.crontab import parse_crontab
@@ -93,7 +93,7 @@ class Scratch:
 
         place = Workspace.at(cleanup.enter_context(TemporaryDirectory(prefix="ghost-test-")))
         self._root = place.root
-        for top in ("agents", "skills"):
+        for top in SCRIPT_FOLDERS:
             if (source := subject.workspace.root / placed(subject.workspace.root, top)).is_dir():
                 _copy_scripts(source, place.root / top)
         place.crontab.unlink(missing_ok=True)  # it may be a link to the real one
@@ -275,7 +275,7 @@ class Scratch:
             path.as_posix()
             for path in found
             if (self._root / path).is_file()
-            and (folder != "." or path.parts[0] not in ("agents", "skills"))
+            and (folder != "." or path.parts[0] not in SCRIPT_FOLDERS)
             and (folder != "." or not path.parts[0].startswith("."))
         )
 

@@ -40,7 +40,7 @@ def _settings(project: bool, local: bool) -> Path:
 @json_option
 def install_hooks(project: bool, local: bool, as_json: bool) -> None:
     """Add the hooks to your Claude Code settings. Other settings stay."""
-    from ghost.coding import install, transcripts
+    from ghost.coding import install
 
     path, shared = _settings(project, local), project and not local
     # The hook must find the workspace that this command found.
@@ -52,7 +52,7 @@ def install_hooks(project: bool, local: bool, as_json: bool) -> None:
     with open_ghost() as ghost:
         done = install.install(path, install.hook_command(variables, shared=shared))
         if done.changed:
-            transcripts.note_installed(ghost._runtime)
+            ghost.note_hooks(installed=True)
     if shared and done.command != install.COMMAND:
         warn(f"The hooks run `{done.command}`, which others may not have. --local is for that.")
     _report(done, "Installed the hooks in" if done.changed else "The hooks are already in", as_json)
@@ -63,13 +63,13 @@ def install_hooks(project: bool, local: bool, as_json: bool) -> None:
 @json_option
 def remove_hooks(project: bool, local: bool, as_json: bool) -> None:
     """Take the hooks out again. Memory stays."""
-    from ghost.coding import install, transcripts
+    from ghost.coding import install
 
     done = install.remove(_settings(project, local))
     _report(done, "Removed the hooks from" if done.changed else "Ghost has no hooks in", as_json)
     if done.changed:
         with open_ghost() as ghost:
-            transcripts.note_removed(ghost._runtime)
+            ghost.note_hooks(installed=False)
 
 
 def _report(done: Changed, words: str, as_json: bool) -> None:

@@ -9,14 +9,14 @@ import shlex
 import shutil
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ghost.base.errors import InputError, StorageError
-from ghost.base.text import MAX_FILE_BYTES, open_bytes, read_text
+from ghost.base.saving import bytes_of, is_writable, save_if_unchanged
+from ghost.base.text import read_text
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 COMMAND = "ghost hook"
@@ -82,7 +82,7 @@ def _change(path: Path, command: str | None) -> Changed:
     try:
         if path.is_symlink() and not target.exists():
             raise InputError(f"{path} is a link to {target}, which is missing. Mend or delete it.")
-        raw = _bytes(target)  # first, so that any later save is noticed
+        raw = bytes_of(target)  # first, so that any later save is noticed
         text = "" if raw is None else read_text(target)
         old, new = _parse(path, text), _parse(path, text)
         _set_hooks(path, new, definition(command) if command else {})
@@ -173,31 +173,11 @@ def _dump(settings: Table, text: str, raw: bytes) -> bytes:
     return dumped.encode(errors="backslashreplace")  # which spells half a character as JSON does
 
 
-def _bytes(path: Path) -> bytes | None:
-    if not path.exists():
-        return None
-    with open_bytes(path) as stream:
-        return stream.read(MAX_FILE_BYTES + 1)  # more is refused when it is read as text
-
-
 def _replace(target: Path, before: bytes | None, after: bytes) -> None:
-    if before is not None and not (target.stat().st_mode & 0o200 and os.access(target, os.W_OK)):
+    if before is not None and not is_writable(target):
         raise InputError(f"{target} is read-only. Make it writable, or use the plugin.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    temporary = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(after)
-            file.flush()
-            os.fsync(descriptor)
-        if _bytes(target) != before:
-            raise InputError(f"{target} was saved by another program meanwhile. Run this again.")
-        if before is not None:
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    if not save_if_unchanged(target, before, after):
+        raise InputError(f"{target} was saved by another program meanwhile. Run this again.")
 
 
 def _warnings(settings: Table, *, installed: bool) -> list[str]:

@@ -16,22 +16,21 @@ _SINCE = "hooks_since:"  # and a digest of the folder, of which Claude Code has 
 _JUST_NOW = timedelta(minutes=10)
 
 
-def record_transcript(ghost: Runtime, path: str | os.PathLike[str]) -> list[str]:
+def record_transcript(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
     """Store what is new in a Claude Code transcript as pending. Returns the chats that gained.
 
-    `ghost` is the Runtime (`Ghost._runtime`), as this layer lies below the API. What was said
-    before the hooks were installed is stored as archived. Safe to repeat, and beside the watch.
-    Raises InputError if the file is missing or broken, and then stores nothing.
+    What was said before the hooks were installed is stored as archived. Safe to repeat, and beside
+    the watch. Raises InputError if the file is missing or broken, and then stores nothing.
     """
     file = Path(path).expanduser()
-    chats = ghost.chats.import_file(file).chats
+    chats = runtime.chats.import_file(file).chats
     if not chats:
         return []
     key = _SINCE + digest(os.fsencode(file.resolve().parent).hex()).hex()
-    with ghost.db.transaction():
-        if (since := ghost.db.setting(key)) is None:
-            ghost.db.set_setting(key, since := _first_seen(ghost, chats))
-    return ghost.chats.release(chats, since=datetime.fromtimestamp(since, UTC))
+    with runtime.db.transaction():
+        if (since := runtime.db.setting(key)) is None:
+            runtime.db.set_setting(key, since := _first_seen(runtime, chats))
+    return runtime.chats.release(chats, since=datetime.fromtimestamp(since, UTC))
 
 
 def _first_seen(runtime: Runtime, chats: Sequence[str]) -> float:

@@ -222,9 +222,10 @@ def without_md(name: str) -> str:
     return name[:-3] if name[-3:].lower() == ".md" else name
 
 
-def _wiki_link_rule(state: StateInline, silent: bool) -> bool:
+def wiki_link_rule(state: StateInline, silent: bool) -> bool:
     # Silent calls look for the end of a Markdown link's text, which a wiki link must not cut short.
-    match = None if silent else WIKI_LINK.match(state.src, state.pos, state.posMax)
+    start = state.pos + state.src.startswith("![[", state.pos)  # an embed is a link too
+    match = None if silent else WIKI_LINK.match(state.src, start, state.posMax)
     if not match:
         return False
     state.push("wiki_link", "", 0).content = match[1]
@@ -248,6 +249,6 @@ def _parser() -> MarkdownIt:
     # The inline pass is run by hand, on the paragraphs that need it.
     # With reference definitions on, the footnote `[^1]: [[Kiln]]` would be taken for one.
     parser.disable(["inline", "reference", "emphasis", "entity"])
-    parser.inline.ruler.before("link", "wiki_link", _wiki_link_rule)
+    parser.inline.ruler.before("link", "wiki_link", wiki_link_rule)
     parser.inline.ruler.before("image", "embed", _embed_rule)
     return parser

@@ -22,6 +22,7 @@ from pathlib import Path
 from ghost.base.db import Database
 from ghost.base.errors import Conflict, InputError, StorageError
 from ghost.base.locks import locked
+from ghost.base.saving import is_writable
 from ghost.base.text import MAX_FILE_BYTES
 from ghost.base.workspace import Workspace
 from ghost.memory.merge import merge, plain, restyle
@@ -108,7 +109,7 @@ class Writer:
                     raise NotADirectoryError(errno.ENOTDIR, f"{folder.name} is not a folder")
                 # A rename would replace a read-only file, but its owner meant it to stay.
                 for place in (folder, target):
-                    if place.exists() and not _writable(place):
+                    if place.exists() and not is_writable(place):
                         raise PermissionError(errno.EACCES, f"{place.name} is read-only")
             if edit.after is not None:
                 temporaries[edit.path] = folder / f".ghost-{os.urandom(6).hex()}.tmp"
@@ -225,10 +226,6 @@ def _keep_both(base: str, ours: str, theirs: str) -> str:
 
 def _current(target: Path) -> str | None:
     return target.read_bytes().decode(errors="surrogateescape") if target.exists() else None
-
-
-def _writable(path: Path) -> bool:
-    return bool(path.stat().st_mode & 0o222) and os.access(path, os.W_OK)
 
 
 def _save(temporary: Path, text: str, target: Path) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ghost.base.errors import InputError
-from ghost.base.workspace import FOLDERS, IDENTITY_FILES, usual
+from ghost.base.workspace import FOLDERS, IDENTITY_FILES, SCRIPT_FOLDERS, usual
 from ghost.memory import identity, playbook
 from ghost.memory.evidence import Receipt
 from ghost.memory.layout import statements
@@ -23,7 +23,6 @@ from ghost.memory.writer import read_raw
 from ghost.receipts.forget.matching import MAX_PHRASE_CHARACTERS, Phrase, Test, words
 from ghost.runs.runtime import Runtime
 
-_SCRIPTS = ("agents", "skills")
 _TEXT = (".md", ".bak", ".txt")
 
 
@@ -69,9 +68,9 @@ class Memory:
         cached = self._runtime.db.column("SELECT path FROM pages")
         paths = {*self._edited, *cached, *self._runtime.workspace.identity_files()}
         linked = [self._root / name for name in FOLDERS if (self._root / name).is_symlink()]
-        for top in [self._root, *(path for path in linked if path.name not in _SCRIPTS)]:
+        for top in [self._root, *(path for path in linked if path.name not in SCRIPT_FOLDERS)]:
             for folder, below, names in os.walk(top):
-                skipped = _SCRIPTS if folder == str(self._root) else ()
+                skipped = SCRIPT_FOLDERS if folder == str(self._root) else ()
                 below[:] = [name for name in below if name[0] != "." and name not in skipped]
                 found = (Path(folder, name) for name in names if name.lower().endswith(_TEXT))
                 paths |= {p.relative_to(self._root).as_posix() for p in found if not p.is_symlink()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import typing
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ import tomli
 from ghost.base.config import Config, Reflection, Scoring, default_path, load_config
 from ghost.base.errors import ConfigError, InputError, suggest
 from ghost.base.locks import locked
+from ghost.base.saving import bytes_of, is_writable, save_if_unchanged
 from ghost.memory.merge import plain, restyle
 from ghost.runs.runtime import Runtime
 from ghost.runs.schedule import Schedule
@@ -85,7 +85,7 @@ def _checked(
 def _try_saving(path: Path, values: dict[Key, Any], config: Config) -> bool:
     """False, with nothing written, if the file changed under it."""
     target = Path(os.path.realpath(path))  # a link into someone's dotfiles stays one
-    old = _bytes(target)
+    old = bytes_of(target)
     if os.path.lexists(path):
         load_config(path)  # its errors name the line
     else:  # what is in force must not fall back to the defaults
@@ -96,35 +96,13 @@ def _try_saving(path: Path, values: dict[Key, Any], config: Config) -> bool:
     if new == raw:
         return True
     _check_writable(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".ghost-{os.urandom(6).hex()}.tmp")
-    try:
-        temporary.touch(mode=0o600, exist_ok=False)
-        with temporary.open("wb") as file:
-            file.write(new.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-        if old is not None:
-            with suppress(PermissionError):  # only root may give a file away
-                os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
-            shutil.copymode(target, temporary)
-        if _bytes(target) != old:
-            return False
-        temporary.replace(target)
-        return True
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _bytes(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+    return save_if_unchanged(target, old, new.encode(errors="surrogateescape"))
 
 
 def _check_writable(path: Path) -> None:
-    """A rename would replace a read-only file, but its owner meant it to stay."""
     target = Path(os.path.realpath(path))
     for place in (target, target.parent):
-        if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
+        if place.exists() and not is_writable(place):
             raise ConfigError(f"{place} is read-only, so settings cannot be saved. Allow writing.")
 
 

@@ -11,11 +11,10 @@ from urllib.parse import urlencode
 
 from markupsafe import Markup, escape
 
-from ghost.memory.markdown import WIKI_LINK, read_wiki_link
+from ghost.memory.markdown import read_wiki_link, wiki_link_rule
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
     from nh3 import Cleaner
 
@@ -142,15 +141,6 @@ def _with_urls(text: str) -> str:
     return "".join([*parts, escape(text[end:])])
 
 
-def _wiki_link_rule(state: StateInline, silent: bool) -> bool:
-    start = state.pos + state.src.startswith("![[", state.pos)  # an embed is shown as a link
-    match = None if silent else WIKI_LINK.match(state.src, start, state.posMax)
-    if match:
-        state.push("wiki_link", "", 0).content = match[1]
-        state.pos = match.end()
-    return bool(match)
-
-
 def _watchdog(state: Any, *_: object) -> bool:
     if time.thread_time() > state.env["deadline"]:
         raise _TooSlow
@@ -171,7 +161,7 @@ def _parser() -> MarkdownIt:
     parser.block.ruler.at("reference", definition)
     parser.block.ruler.before("table", "watchdog", _watchdog)
     parser.inline.ruler.before("link", "watchdog", _watchdog)
-    parser.inline.ruler.before("link", "wiki_link", _wiki_link_rule)
+    parser.inline.ruler.before("link", "wiki_link", wiki_link_rule)
     return parser
 
 

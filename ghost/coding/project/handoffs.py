@@ -11,6 +11,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 
 from ghost.base.errors import GhostError, InputError, StorageError
+from ghost.base.saving import is_writable
 from ghost.base.text import read_text
 from ghost.coding.project import pointer
 from ghost.coding.project.items import Notify, moment, read_items
@@ -52,7 +53,7 @@ def init(repository: Path, notify: Notify) -> list[Path]:
         for edit in edits:
             with writing(edit.path), spares[edit.path].open("xb") as file:
                 if edit.before is not None:
-                    if not edit.path.stat().st_mode & 0o222:
+                    if not is_writable(edit.path):
                         raise StorageError(f"Cannot write {edit.path}: it is read-only.")
                     shutil.copymode(edit.path, file.name)
                 file.write(edit.after.encode())
