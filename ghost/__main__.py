@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 
 def _hook_arguments(words: list[str]) -> list[str] | None:
@@ -22,12 +21,6 @@ def _hook_arguments(words: list[str]) -> list[str] | None:
     return before + after
 
 
-def _open_ghost(**places: Any) -> Any:
-    from ghost.api import Ghost
-
-    return Ghost(**places)
-
-
 def main() -> None:
     arguments = _hook_arguments(sys.argv[1:])
     if arguments is None:
@@ -35,9 +28,9 @@ def main() -> None:
 
         return cli.main()
     try:
-        from ghost.coding import hook
+        from ghost.hook import events
 
-        hook.main(arguments, _open_ghost)
+        events.main(arguments)
     finally:
         os._exit(0)  # an ordinary exit fails if stdout is closed or full
 

@@ -22,7 +22,7 @@ receipts.forget.matching MAX_PHRASE_CHARACTERS
 work.research MAX_QUESTION_CHARACTERS
 tools.findings MAX_CHARACTERS
 coding.project.request MAX_CONTENT_CHARACTERS
-coding.hook MAX_EVENT_BYTES
+hook.events MAX_EVENT_BYTES
 coding.drift_signals MAX_READ_CHARACTERS MAX_READ_PATHS
 coding.mcp_server MAX_MESSAGE_BYTES
 coding.mcp_server MAX_QUERY_CHARACTERS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ghost.api.core import Confirm, Core, PathLike
@@ -11,6 +12,7 @@ from ghost.coding import watch
 from ghost.host.bridge import guarded
 
 if TYPE_CHECKING:
+    from ghost.coding.drift import DriftDetector
     from ghost.coding.project.request import Reflected
     from ghost.coding.project.request import Request as ProjectRequest
     from ghost.coding.watch import Watched
@@ -32,6 +34,18 @@ class Coding(Core):
 
         (note_installed if installed else note_removed)(self._runtime)
 
+    def record_transcript(self, path: PathLike) -> list[str]:
+        """Store what is new in a live Claude Code transcript. Returns the chats that gained."""
+        from ghost.coding.transcripts import record_transcript
+
+        return record_transcript(self._runtime, path)
+
+    def reflect_drift(self, detector: DriftDetector, repository: Path | None, logs: Path) -> str:
+        """Guidance for a conversation that drifts, or nothing. The run stays in `logs`."""
+        from ghost.coding.drift_reflection import reflect
+
+        return reflect(self._runtime, detector, repository, logs)
+
     def serve_mcp(self) -> None:
         """Answer an MCP client on stdin and stdout, until it leaves."""
         from ghost.coding.mcp_server import serve
@@ -50,8 +64,6 @@ class Coding(Core):
         confirm: Confirm | None = None,
     ) -> Reflected:
         """Write a reflection in a code repository: from its handoffs, or else this `content`."""
-        from pathlib import Path
-
         from ghost.coding.project.reflect import inject, reflect
         from ghost.coding.project.request import Request as ProjectRequest
         from ghost.coding.repository import find_repository

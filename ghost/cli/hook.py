@@ -11,7 +11,6 @@ def hook() -> None:
 
     It gives context at the start, corrects drift, and records the transcript for reflection.
     """
-    from ghost.api import Ghost
-    from ghost.coding.hook import main
+    from ghost.hook.events import main
 
-    main([f"--{name}={place(name)}" for name in ("workspace", "config") if place(name)], Ghost)
+    main([f"--{name}={place(name)}" for name in ("workspace", "config") if place(name)])

@@ -16,8 +16,10 @@ from ghost import Ghost
 from ghost.__main__ import _hook_arguments
 from ghost.base.config import Limits
 from ghost.chats.recalled import unrecalled
-from ghost.coding import drift_reflection, hook, hook_work
+from ghost.coding import drift_reflection
 from ghost.coding.hook_state import Conversation
+from ghost.hook import detached
+from ghost.hook import events as hook
 
 KEY = "sk-ant-api03-" + "Ab3dEf9hIj" * 4
 ANSWER = {
@@ -76,7 +78,7 @@ class Claude:
 
     def work(self):
         while self.tasks:
-            hook_work.work(self.tasks.pop(0), self.open)
+            detached.work(self.tasks.pop(0), self.open)
 
     def drift(self, id="one"):
         for name, fields in drifting():
@@ -99,7 +101,7 @@ def repo(tmp_path):
 def claude(make_world, repo, monkeypatch):
     claude = Claude(make_world(metered=True), repo)
     monkeypatch.setattr(hook, "_detach", lambda task, places: claude.tasks.append(task))
-    monkeypatch.setattr(hook_work, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(detached, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(drift_reflection.weights, "installed", lambda: Path("model.gguf"))
     return claude
 

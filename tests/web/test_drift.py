@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from ghost import ProviderError
-from ghost.coding import drift_reflection, hook, hook_work
+from ghost.coding import drift_reflection
 from ghost.coding.hook_state import Conversation
+from ghost.hook import detached
+from ghost.hook import events as hook
 
 KEY = "sk-ant-api03-" + "Ab3dEf9hIj" * 4
 ANSWER = {
@@ -37,7 +39,7 @@ class Claude:
         self.run("ls", "ls", "ls", "git restore app.py", "git revert HEAD")
 
     def reflect(self):
-        hook_work.work(self.tasks.pop(), self.open)
+        detached.work(self.tasks.pop(), self.open)
 
 
 @pytest.fixture

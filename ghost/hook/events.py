@@ -8,29 +8,38 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ghost.coding.drift import DriftDetector
 from ghost.coding.hook_state import Conversation
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
 
 MAX_EVENT_BYTES = 64 * 2**20
 WORK = "--detached"  # how the hook starts its own second process
 
 Places = dict[str, str]  # `workspace` and `config`, where given
 Event = dict[str, Any]
-Opener = Callable[..., Any]  # makes the Ghost object, which belongs to a higher layer
+Opener = Callable[..., "Ghost"]
 
 
-def main(arguments: list[str], open_ghost: Opener) -> None:
+def _open(**places: Any) -> Ghost:
+    from ghost.api import Ghost
+
+    return Ghost(**places)
+
+
+def main(arguments: list[str]) -> None:
     """Never raises: exit code 2 would erase the user's prompt, and any other shows an error."""
     try:
         places = _places([word for word in arguments if word != WORK])
         event = _read_event()
         if WORK in arguments:
-            from ghost.coding.hook_work import work
+            from ghost.hook.detached import work
 
-            work(event, lambda: open_ghost(**places))
-        elif answer := handle(event, places, open_ghost):
+            work(event, lambda: _open(**places))
+        elif answer := handle(event, places, _open):
             print(json.dumps(answer), flush=True)
     except BaseException as error:
         complain(error)
@@ -80,7 +89,7 @@ def handle(event: Event, places: Places, open_ghost: Opener) -> dict[str, Any]:
     """What to print, if anything."""
     name, answer, context = field(event, "hook_event_name"), dict[str, Any](), ""
     if name == "SessionStart":
-        from ghost.coding.hook_start import opening_context
+        from ghost.hook.opening import opening_context
 
         context, notice = opening_context(field(event, "cwd"), places, open_ghost)
     elif name in ("UserPromptSubmit", "PostToolUse") and not event.get("agent_id"):

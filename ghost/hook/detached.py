@@ -7,24 +7,26 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ghost.base.errors import GhostError
 from ghost.chats.recalled import CLOSING, OPENING
 from ghost.coding.drift import DriftDetector
 from ghost.coding.drift_file import save_guidance
-from ghost.coding.drift_reflection import reflect, would_commit
-from ghost.coding.hook_start import FAULT
+from ghost.coding.drift_reflection import would_commit
 from ghost.coding.hook_state import Conversation, erase_expired, make_folder, write_private
 from ghost.coding.repository import find_repository
-from ghost.coding.transcripts import record_transcript
+from ghost.hook.opening import FAULT
 from ghost.jobs.execute import describe
+
+if TYPE_CHECKING:
+    from ghost.api import Ghost
 
 KEPT_REFLECTIONS = 5  # for the web page. Each hook call reads and writes them.
 SETTLE_SECONDS = 1.0  # Claude Code may write the last reply after it has called the hook
 
 
-def work(task: dict[str, Any], open_ghost: Callable[[], Any]) -> None:
+def work(task: dict[str, Any], open_ghost: Callable[[], Ghost]) -> None:
     if "transcript" in task:
         _record(Path(task["transcript"]).expanduser(), open_ghost)
         erase_expired()
@@ -32,19 +34,19 @@ def work(task: dict[str, Any], open_ghost: Callable[[], Any]) -> None:
         _correct(Conversation(task["session_id"]), task["token"], task["cwd"], open_ghost)
 
 
-def _record(path: Path, open_ghost: Callable[[], Any]) -> None:
+def _record(path: Path, open_ghost: Callable[[], Ghost]) -> None:
     time.sleep(SETTLE_SECONDS)
     try:
         if path.exists():  # a conversation in which nothing was said has no file
             with open_ghost() as ghost:
-                record_transcript(ghost._runtime, path)
+                ghost.record_transcript(path)
     except Exception as error:
         text = f"Ghost could not record a conversation. {describe(error)}"
         write_private(str(Path(make_folder(), FAULT)), text)
 
 
 def _correct(
-    conversation: Conversation, token: str, cwd: str, open_ghost: Callable[[], Any]
+    conversation: Conversation, token: str, cwd: str, open_ghost: Callable[[], Ghost]
 ) -> None:
     logs = Path(conversation.folder, f"runs-{token}")
     state, guidance, fault = conversation.read(), "", ""
@@ -54,7 +56,7 @@ def _correct(
     try:
         with open_ghost() as ghost:
             if not ghost.paused:
-                guidance = reflect(ghost._runtime, DriftDetector(state["fired"]), repository, logs)
+                guidance = ghost.reflect_drift(DriftDetector(state["fired"]), repository, logs)
     except Exception as error:
         fault = f"Ghost saw work being taken back, and could not reflect. {describe(error)}"
     with suppress(GhostError, OSError), conversation.locked():

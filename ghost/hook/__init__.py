@@ -1,0 +1,1 @@
+"""`ghost hook`: Claude Code's events, turned into calls of the Ghost object."""
