@@ -84,3 +84,12 @@ def test_config_examples_load(page, tmp_path):
     for text in blocks(page, "toml"):
         (tmp_path / "config.toml").write_text(text)
         assert load_config(tmp_path / "config.toml").path, text
+
+
+def test_the_architecture_names_real_files_and_every_package():
+    named = set(re.findall(r"`([\w/.-]+)`", prose(ROOT / "docs/architecture.md")))
+    files = {name for name in named if name.endswith((".py", ".lua"))}
+    assert {
+        f for f in files if not (ROOT / f).exists() and not (ROOT / "ghost" / f).exists()
+    } == set()
+    assert {path.parent.name for path in ROOT.glob("ghost/*/__init__.py")} <= named
