@@ -82,6 +82,7 @@ def run(
         if (result := first.result) not in (None, ""):
             say(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
         for member in family:
-            if member.files or member.status == "held":
+            is_silent = member is first and member.status == "done" and result in (None, "")
+            if member.files or member.status == "held" or is_silent:
                 print_saved(ghost, member)
         return print_failures(family)

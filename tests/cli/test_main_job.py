@@ -67,6 +67,13 @@ def test_an_unreachable_model_gives_one_message_and_loses_nothing(server, tmp_pa
     assert [run["status"] for run in ghost_json("reflect")] == ["done"]
 
 
+def test_a_run_with_no_result_and_no_file_says_so(server, tmp_path):
+    ghost("agent", "new", "mine")
+    idle = 'return { name = "mine", description = "Idles.", run = function() end }'
+    (tmp_path / "w/agents/mine/agent.lua").write_text(idle)
+    assert "No file changed" in ghost("run", "mine").stdout
+
+
 def test_a_run_with_no_chat_or_a_wrong_one_says_what_to_give(server):
     ghost("import", KILN)
     ghost("agent", "new", "mine")
