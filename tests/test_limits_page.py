@@ -7,6 +7,8 @@ UNITS = {"": 1, "MB": 2**20, "million": 10**6, "billion": 10**9}
 # A line for each row of docs/limits.md, in order: a module, then the constant behind each figure.
 CONSTANTS = """
 base.text MAX_FILE_BYTES
+base.config MAX_SENDERS
+base.config MAX_FALLBACKS
 base.text PIPE_SECONDS
 memory.markdown MAX_FRONT_MATTER_CHARS MAX_DEPTH
 chats.readers.source MAX_VALUE_CHARACTERS
@@ -14,6 +16,7 @@ chats.readers.source MAX_TEXT_CHARACTERS
 chats.files MAX_RATIO SMALL_BYTES MAX_UNPACKED_BYTES
 chats.files MAX_ZIP_FILES
 upkeep.archive MAX_RATIO SMALL_BYTES MAX_FILES MAX_DEPTH
+coding.project.gather MAX_CHARACTERS LIMITS.conversation LIMITS.handoff LIMITS.document
 chats.fields MAX_CONTENT_CHARACTERS
 chats.fields MAX_LABEL_CHARACTERS
 search.words MAX_QUERY_WORDS MAX_QUERY_CHARS
@@ -24,6 +27,7 @@ tools.findings MAX_CHARACTERS
 coding.project.request MAX_CONTENT_CHARACTERS
 hook.events MAX_EVENT_BYTES
 coding.drift_signals MAX_READ_CHARACTERS MAX_READ_PATHS
+hook.opening MAX_CHARACTERS
 coding.mcp_server MAX_MESSAGE_BYTES
 coding.mcp_server MAX_QUERY_CHARACTERS
 coding.remember MAX_TEXT_CHARACTERS MAX_TITLE_CHARACTERS
@@ -52,6 +56,7 @@ lua.worker MAX_PRINT_LINES MAX_PRINT_LINE_BYTES MAX_PRINT_BYTES
 lua.schema MAX_ITEMS MAX_CHARACTERS MAX_PATTERN_CHARACTERS
 jobs.shapes CHECK_SECONDS CHECK_BYTES
 authoring.runner MAX_TESTS
+authoring.runner SECONDS
 jobs.toolbox MAX_CALLS MAX_TRAFFIC_CHARACTERS
 jobs.loop MAX_CALLS_A_TURN
 lua.worker MAX_NESTED_CALLS
@@ -62,6 +67,8 @@ tools.tool TEXTS.maxItems
 memory.evidence MAX_QUOTE_CHARACTERS
 memory.identity MAX_ENTRY_CHARACTERS
 tools.playbook_update MAX_ENTRY_CHARACTERS
+memory.playbook MAX_CHARACTERS
+memory.playbook MAX_HEAD_CHARACTERS
 tools.diary_append MAX_CHARACTERS
 tools.todo _ITEMS.maxItems
 tools.shells.command MAX_TIMEOUT_MS MAX_MEMORY_BYTES MAX_SCRATCH_BYTES

@@ -20,6 +20,8 @@ from ghost.base.text import read_text
 
 Count = Annotated[int, 1, None]
 EMBEDDED = "local"  # the alias of the embedded model, which needs no table
+MAX_FALLBACKS = 4
+MAX_SENDERS = 100
 
 
 @dataclass(frozen=True)
@@ -221,8 +223,11 @@ def _build(table: dict[str, Any], file: Path) -> Config:
         for other in model.fallback:
             if other not in aliases:
                 raise _BadKey(key, f"names no model '{other}'. {suggest(other, aliases)}")
-        if len({alias, *model.fallback}) <= len(model.fallback) or len(model.fallback) > 4:
-            raise _BadKey(key, "takes up to 4 other models, each named once.")
+        if (
+            len({alias, *model.fallback}) <= len(model.fallback)
+            or len(model.fallback) > MAX_FALLBACKS
+        ):
+            raise _BadKey(key, f"takes up to {MAX_FALLBACKS} other models, each named once.")
         if model.provider not in ("local", "python") and not model.model:
             raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
         if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
@@ -272,8 +277,8 @@ def _check_channel(key: str, channel: Telegram | WhatsApp) -> None:
         form, words = r"[1-9]\d{6,14}|[A-Z]{2}\.\w+", "phone numbers with their country code."
         if not re.fullmatch(r"(?a)\d+", channel.phone_number_id):
             raise _BadKey(f"{key}.phone_number_id", "is Meta's id for the number: digits only.")
-    if len(channel.senders) > 100:
-        raise _BadKey(f"{key}.senders", "takes up to 100 people.")
+    if len(channel.senders) > MAX_SENDERS:
+        raise _BadKey(f"{key}.senders", f"takes up to {MAX_SENDERS} people.")
     for sender in channel.senders:
         if not re.fullmatch(form, sender_id(sender), re.ASCII):
             raise _BadKey(f"{key}.senders", f"holds '{sender[:24]}', but takes {words}")

@@ -53,6 +53,8 @@ BY_MEANING = {
 WORD_VECTORS = 8.4
 EXACT_NAME = 4.0  # for the note whose file name, title or alias is the whole query
 SHORTLIST = 80  # how many of the best are compared word by word
+# No model reranks them: on the tuning set, the cross-encoder ms-marco-MiniLM-L6-v2 added at most
+# 0.005 of recall, and e5-small-v2 about 0.01 at twice the cost.
 # With no word in common, a passage must be this close to count as a hit.
 MIN_SIMILARITY = 0.25
 MAX_QUERY_CHARS = 1000  # of what a model reads

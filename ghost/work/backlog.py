@@ -17,7 +17,8 @@ LARGE_RUNS = 25
 LARGE_TOKENS = 250_000
 LARGE_SECONDS = 15 * 60
 
-# What the bundled chat-reflection takes. docs/chats.md says where each figure is from.
+# What the bundled chat-reflection takes. The embedded model's times follow from its speed in
+# docs/models.md; the other times are assumed.
 _TEXT_BYTES_A_TOKEN = 4
 _LOOP_CALLS = 3  # search, write and end; each sends the prompt and the chat again
 _LOOP_PROMPT_TOKENS = 2000

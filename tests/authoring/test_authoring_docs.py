@@ -50,12 +50,10 @@ def test_methods_and_their_parameters(kind, name, stub, page):
 
 def test_keys():
     assert annotated("Agent") == tabled("lua.md", "The agent table") == set(agent.KEYS)
-    assert annotated("Entry") == tabled("lua.md", "The crontab") == {f.name for f in fields(Entry)}
+    assert annotated("Entry") == tabled("schedule.md", "Entries") == {f.name for f in fields(Entry)}
     assert annotated("TestOptions") == tabled("testing-agents.md", "Options") == set(OPTIONS)
     assert annotated("Limits") == {f.name for f in fields(agent.AgentLimits)}
-    for key, default in vars(agent.AgentLimits()).items():
-        most = getattr(agent, f"MAX_{key.upper()}")
-        assert f"| `limits.{key}` | {default:,} | {most:,} |" in doc("lua.md")
+    assert {f"limits.{key}" for key in annotated("Limits")} <= tabled("limits.md", "Agents")
 
 
 def test_the_fields_that_scripts_really_get(world):
