@@ -85,6 +85,7 @@ def test_a_long_note_is_explained_forgotten_and_undone(world, version):
             ).fetchall():
                 if f"TABLE {table} " not in MIGRATIONS[0] and not table.startswith("sqlite"):
                     db.execute(f"DROP TABLE {table}")
+            db.execute("DROP INDEX corrections")
             db.execute("PRAGMA user_version = 1")
         world.open()
         world.runtime.db.execute("VACUUM")
