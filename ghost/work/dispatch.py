@@ -7,7 +7,7 @@ import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -134,6 +134,7 @@ class Pass:
                 result = execute(self._runtime, id, self._control)
         except BaseException as error:
             result = error
+        _return_memory()
         self._ended.put((id, result))
 
     def _choose(self, now: float) -> str | None:
@@ -214,6 +215,14 @@ class Pass:
             return None
         _, number, chat = min(found)
         return self.work.idle[number], chat
+
+
+def _return_memory() -> None:
+    """glibc has a heap for each thread, and each would keep what its largest run ever took."""
+    with suppress(ImportError, OSError, AttributeError):  # other C libraries have no such call
+        import ctypes
+
+        ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))
 
 
 def _needs_quiet(row: sqlite3.Row) -> bool:
