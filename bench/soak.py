@@ -122,8 +122,7 @@ class Soak:
             self.life.tally["retries by hand"] += len(decisions.retry(self.ghost._runtime, None))
         return bool(self.db.value(f"{runs} != 'chat'") or self.db.value(marks))
 
-    def _morning(self, now: datetime, *, researches: bool) -> None:
-        self.life.settle()
+    def _decide(self) -> None:
         for id in self.db.column("SELECT id FROM runs WHERE status = 'held'"):
             proposal = self.db.value("SELECT args ->> '$.proposal' FROM runs WHERE id = ?", id)
             with suppress(Conflict):
@@ -133,6 +132,10 @@ class Soak:
                     self.life.tally["proposals approved"] += 1
                     continue
             self.ghost.reject(id)
+
+    def _morning(self, now: datetime, *, researches: bool) -> None:
+        self.life.settle()
+        self._decide()
         if self.chance.random() < 0.3:
             self.life.edit(now)
         if researches and self.model.down_until < now:
@@ -235,6 +238,7 @@ class Soak:
             self.tick(now + timedelta(hours=hours))
             if not self.waiting() and hours > 36:
                 break
+        self._decide()  # on what the new year's audit proposes
 
     def check(self) -> list[str]:
         sql = "SELECT span FROM runs WHERE agent = 'chat-reflection' AND status = 'done'"
