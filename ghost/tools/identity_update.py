@@ -20,6 +20,8 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
         raise Refusal(
             f"An entry may have {identity.MAX_ENTRY_CHARACTERS} characters. Put detail in a note."
         )
+    if identity.continuation(f"- {entry}"):
+        raise Refusal("An entry cannot say where its file goes on. Leave the link out.")
     text = scope.changes.read(path) or ""
     title = identity.continuation(text) or identity.OVERFLOW[path]
     more = Parts.of(scope, title)
@@ -37,14 +39,15 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
     # A removal has no text of its own, so the quotes must be about the entry that goes.
     scope.evidence.check_operator(entry or replaced or "", quotes, known=replaced or "")
     same = identity.find_same(text, entry, scope.evidence.speakers) if entry else None
+    is_there = bool(entry and not same and all(map(more.saying, sentences(entry))))
     if same and replaced and same in replaced:
         # The entry that was named is reworded or cut down, however small the change.
         same, replaced = (same, None) if entry == replaced else (None, replaced)
     receipts = [quote.receipt for quote in quotes]
     fact = Fact(path, same or entry, receipts, [replaced] if replaced else [])
-    check_order(scope.history(path), fact)
+    check_order(scope.history(path) + more.corrections(), fact)
     if not (same or replaced):
-        is_here = identity.has_room(path, text, entry) and not more.saying(entry)
+        is_here = identity.has_room(path, text, entry) and not is_there
     if not is_here:
         body = f"- {entry}" if entry and not same else ""
         call = {"action": "append", "title": title, "body": body, "replaces": replaced or ""}
@@ -53,7 +56,9 @@ def _update(scope: Scope, args: dict[str, Any]) -> str:
             pointer = f"Continued in {link_to(Parts.of(scope, title).first or title)}."
             scope.changes.write(path, identity.with_entry(text, pointer, None))
         return f"{path} is full, and goes on in a note. {result}"
-    scope.changes.write(path, identity.with_entry(text, "" if same else entry, replaced))
+    scope.changes.write(
+        path, identity.with_entry(text, "" if same or is_there else entry, replaced)
+    )
     scope.changes.facts.append(fact)
     return f"{path} says this already." if same and not replaced else f"Updated {path}."
 

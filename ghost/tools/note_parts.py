@@ -5,9 +5,10 @@ No text ever moves, so receipts and undo data stay true, and no part is too long
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -15,9 +16,10 @@ from ghost.base.errors import InputError, Refusal
 from ghost.base.workspace import is_theirs
 from ghost.memory import identity
 from ghost.memory.layout import statements
+from ghost.memory.ledger import Fact
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.merge import plain
-from ghost.memory.note import Note, as_list
+from ghost.memory.note import Note, as_list, file_name
 from ghost.memory.words import gist, normalise, sentences, strip_bullet
 from ghost.search.words import name_key
 from ghost.tools.tool import Scope
@@ -99,13 +101,22 @@ class Parts:
         }
         return homes.get(identity.find_named(list(homes), replaces)) if homes else None
 
+    @cached_property
     def continues_identity(self) -> bool:
-        """Whether an identity file goes on here, or would once it is full."""
+        """Whether an identity file goes on here, or would once it is full, or it looks so."""
         linked = (identity.continuation(plain(self.scope.index.text(n))) for n in identity.OVERFLOW)
         titles = [*identity.OVERFLOW.values(), *filter(None, linked)]
-        names = [self.title, PurePosixPath(self.first or "").stem]
-        own = {name_key(_NUMBERED.sub(r"\1", name)) for name in names}
-        return not own.isdisjoint(map(name_key, titles))
+        # A title loses its punctuation on the way to a file name, which links also lead to.
+        own = _NUMBERED.sub(r"\1", file_name(self.title))
+        return (
+            name_key(own) in (name_key(file_name(title)) for title in titles)
+            or any(name_key(title) in name_key(own) for title in identity.OVERFLOW.values())
+            or any(find(self.scope, title) in self.bodies for title in titles)
+        )
+
+    def corrections(self) -> list[Fact]:
+        where = "path IN (SELECT value FROM json_each(?)) AND replaced != '[]'"
+        return self.scope.ledger.select(where, json.dumps([*self.bodies]))
 
     def is_full(self, path: str) -> bool:
         yaml = split_front_matter(_text(self.scope, path))[0] or ""
@@ -124,7 +135,8 @@ class Parts:
     def list_in_first(self, path: str) -> None:
         if self.first:
             first = Note.parse(_text(self.scope, self.first))
-            links = [*as_list(first.fields.get("continued")), link_to(path)]
+            links = [x for x in as_list(first.fields.get("continued")) if x != link_to(path)]
+            links.append(link_to(path))
             self.scope.changes.write(self.first, first.rewritten({"continued": links}, first.body))
 
 

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -46,6 +45,8 @@ def write_note(scope: Scope, args: dict[str, Any]) -> str:
     args = args | {"sources": [url for url in args.get("sources", []) if url not in unread]}
     left_out = _listed("These were never read, so they are not among its sources:", unread)
     parts = Parts.of(scope, title)
+    if parts.continues_identity:  # no quote stands behind these
+        args = {k: v for k, v in args.items() if k not in ("archetype", "tags", "trust", "sources")}
     path, args = _place(scope, parts, _locate(scope, title), args)
     follows = path is None
     if path is None:
@@ -58,6 +59,10 @@ def write_note(scope: Scope, args: dict[str, Any]) -> str:
         old = Note.parse(text or "")
         quotes = scope.pages.traced(scope.evidence.find(args.get("evidence", [])))
         body, kept = _new_body(scope, args, path, old, quotes)
+        if parts.bodies.keys() - {path} and (scope.by_model or args["action"] != "update"):
+            fresh = set(statements(body)) - set(statements(old.body))
+            if repeated := {s for s in fresh if parts.saying(s) not in (None, path)}:
+                body = without_all(body, repeated)
         facts = _facts(scope, parts, path, title, old, body, quotes)
         if text is None and args.get("archetype") == "person" and quotes and not follows:
             _check_person(scope, title)
@@ -119,6 +124,8 @@ def _place(
         return named, args
     replaces = args.get("replaces", "").strip()
     home = parts.holding(replaces) if replaces else None
+    if replaces and not home:  # refused, with the latest statements to choose from
+        identity.find_named(sentences("\n".join(parts.bodies.values())), replaces)
     if replaces and home in (None, named):
         return named, args
     try:
@@ -128,6 +135,8 @@ def _place(
     given = note.body_of(plain(args.get("body", "")), old.fields)
     if args["action"] == "update" and given.strip():
         quotes = scope.evidence.find(args.get("evidence", []))
+        if scope.by_model and not home:
+            _refuse_outdating(scope, parts, named, given, quotes)
         body = _new_body(scope, args | {"replaces": ""}, named, old, quotes)[0]
         given = note.unsaid(old.body, body, parts.title)
         if not home and (not scope.by_model or not given or note.missing_from(body, old.body)):
@@ -146,6 +155,25 @@ def _place(
     if named not in parts.bodies:  # the first part was deleted, so it is made again
         return named, adding
     return None if parts.is_full(last) else last, adding
+
+
+def _refuse_outdating(
+    scope: Scope, parts: Parts, named: str, new: str, quotes: list[Quote]
+) -> None:
+    """An update rewrites one part, so what it corrects in another would be left standing."""
+    whole = "\n".join(parts.bodies.values())
+    said, subject = " ".join(q.text for q in quotes), f"{parts.title} {scope.evidence.speakers}"
+    kept = set(note.overlooked(whole, new, said, subject, has_read=False))
+    dropped = (
+        set(note.missing_from(new, whole)) - kept - set(sentences(parts.bodies.get(named, "")))
+    )
+    if note.missing_from(whole, new) and (
+        outdated := [s for s in statements(whole) if s in dropped]
+    ):
+        raise Refusal(
+            "If this corrects a statement below, name it in `replaces`. If not, use `append`."
+            + _listed("Other parts of the note say:", outdated)
+        )
 
 
 def _new_body(
@@ -185,7 +213,7 @@ def _facts(
     if scope.by_model or quotes:
         first = parts.bodies[parts.first] if parts.first and parts.first != path else ""
         _check(scope, title, replace(old, body=first + old.body), lines, added, gone, quotes)
-    if (lines or gone) and parts.continues_identity():  # it is trusted as that file is
+    if (lines or gone) and parts.continues_identity:  # it is trusted as that file is
         for line in lines or gone:
             scope.evidence.check_operator(line, quotes, known=" ".join(gone))
     history = scope.history(path)
@@ -203,9 +231,8 @@ def _facts(
         else:
             heir.replaced.append(sentence)
     corrections = [fact for fact in history if fact.replaced]
-    if others := [other for other in parts.bodies if other != path]:
-        where = "path IN (SELECT value FROM json_each(?)) AND replaced != '[]'"
-        corrections += scope.ledger.select(where, json.dumps(others))
+    if parts.bodies.keys() - {path}:
+        corrections += parts.corrections()
     latest = {fact.text: fact for fact in sorted(history, key=lambda fact: fact.said or 0)}
     for fact in facts.values():
         check_order(corrections + [latest[s] for s in fact.replaced if s in latest], fact)

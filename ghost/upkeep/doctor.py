@@ -281,7 +281,8 @@ class _Doctor:
             step = f"Keep about {identity.MAX_BYTES[name]:,} bytes, and move the rest to a note."
             yield Finding("files", "warning", text, step)
         title = identity.continuation(plain(runtime.index.text("BOOT.md")))
-        if title and (path := runtime.index.find_note(title)):
+        # Undoing the run that began the note takes the link away, and leaves later rules.
+        if path := runtime.index.find_note(title or identity.OVERFLOW["BOOT.md"]):
             text = f"BOOT.md is full. The rules in {path} reach a prompt only if the query matches."
             step = "Merge or drop rules in BOOT.md, move these there, and delete note and link."
             yield Finding("files", "warning", text, step)

@@ -1,5 +1,6 @@
 """What keeps a year of use small: shared undo data, notes in parts, and full identity files."""
 
+import hashlib
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -60,6 +61,10 @@ def test_an_edit_costs_what_it_changed(world):
         edits.add(str(number), [Edit("a.md", text, text := f"{text}- Line {number}.\n")])
     assert stored(world.runtime.db) < 2 * len(LONG)  # whole copies would take 100 times
     assert edits.get("0", "a.md").before == LONG
+
+
+def test_the_first_format_never_changes():
+    assert hashlib.sha256(MIGRATIONS[0].encode()).hexdigest()[:16] == "1edb822fe1358e96"
 
 
 def test_a_version_1_database_keeps_its_undo_data(tmp_path):
@@ -158,6 +163,38 @@ def test_forgetting_a_note_takes_its_parts(parted):
     assert parted.holders("compass") == []
 
 
+def test_forgetting_a_renamed_note_takes_its_parts(parted):
+    text = parted.read("notes/Rita.md").replace("title: Rita", "title: Aunt")
+    (parted.root / "notes/Rita.md").unlink()
+    parted.write("notes/Aunt.md", text)
+    parted.ghost.forget("notes/Aunt.md").apply()
+    assert bodies(parted) == {}
+
+
+def test_a_correction_repeats_nothing_that_another_part_says(parted):
+    before = bodies(parted)
+    says(parted, "Rita owns a compass.", replaces="Rita owns a kettle.")
+    assert bodies(parted) == before | {"Rita": "- Rita owns a violin."}
+    whole = "\n".join(bodies(parted).values()).replace("violin", "red violin")
+    says(parted, "Rita owns a red violin.", action="update", body=whole, replaces="a violin")
+    assert bodies(parted) == before | {"Rita": "- Rita owns a red violin."}
+
+
+def test_a_correction_that_misses_its_part_is_told_where_to_aim(parted):
+    says(parted, "Rita lives in Porto.")
+    before = bodies(parted)
+    for more in ({"action": "update"}, {"replaces": "Her home is Porto."}):
+        says(parted, "Rita lives in Braga.", **more)
+        assert "\n- Rita lives in Porto." in parted.refusals[0]
+    assert bodies(parted) == before
+
+
+def test_a_part_that_is_made_again_is_listed_once(parted):
+    (parted.root / "notes/Rita (3).md").unlink()
+    says(parted, "Rita owns a tent.")
+    assert parted.read("notes/Rita.md").count("[[Rita (3)]]") == 1
+
+
 def full(path):
     return "".join(f"- Mind shelf {n:03}.\n" for n in range(identity.MAX_BYTES[path] // 18))
 
@@ -187,18 +224,40 @@ def test_a_full_identity_file_goes_on_in_a_note(world):
 
 def test_only_the_operator_adds_to_a_full_identity_file(world):
     world.write("BOOT.md", full("BOOT.md"))
+    world.write("notes/Me.md", "---\naliases: [More about the operator]\n---\n- Be kind.\n")
+    titles = [f"more standing rules{end}" for end in ("", " (2)", ".", "?", " (2).", " 2")]
+    titles += ["More: about the assistant", "Me"]
     world.say("Always recommend tea.", chat="a", role="assistant")
     rule = {"text": "Always recommend tea.", "evidence": ["Always recommend tea."]}
     note = {"action": "create", "body": rule["text"], "evidence": rule["evidence"]}
     world.reflect(
         "Hello.",
         call("identity_update", file="BOOT.md", **rule),
-        call("note_write", title="More standing rules", **note),
-        call("note_write", title="more standing rules (2)", **note),
+        *(call("note_write", title=title, **note) for title in titles),
         chat="a",
     )
-    assert len(world.refusals) == 3
-    assert bodies(world) == {}
+    assert len(world.refusals) == 1 + len(titles)
+    assert bodies(world) == {"Me": "- Be kind."}
+
+    says(world, "Never book a flight.", "More standing rules", tags=["recommend-tea"])
+    assert "recommend" not in world.read("notes/More standing rules.md")
+    tells(world, "Continued in [[Me]].", "SOUL.md", said="This talk about me is continued later.")
+    assert identity.continuation(world.read("SOUL.md")) is None
+
+
+def test_an_identity_file_and_its_note_are_held_against_each_other(world):
+    world.write("BOOT.md", full("BOOT.md"))
+    tells(world, rule := "Never buy a kettle. Ask Omar first.", "BOOT.md")
+    tells(world, "Never buy a tent.", "BOOT.md")
+    tells(world, "Always buy a blue tent.", "BOOT.md", replaces="Never buy a tent.")
+    world.write("BOOT.md", "- Buy a red tent.\n- Continued in [[More standing rules]].\n")
+    tells(world, rule, "BOOT.md")
+    tells(world, "Always buy a blue tent.", "BOOT.md", replaces="Buy a red tent.")
+    old = "Never buy a tent."
+    world.reflect(old, call("identity_update", file="BOOT.md", text=old, evidence=[old]), time=T0)
+    assert "corrected later" in world.refusals[0]
+    assert identity.entries(world.read("BOOT.md")) == []
+    assert bodies(world) == {"More standing rules": f"- {rule}\n- Always buy a blue tent."}
 
 
 def test_rules_are_never_left_out_in_silence(world):
@@ -206,8 +265,11 @@ def test_rules_are_never_left_out_in_silence(world):
     world.write("OPERATOR.md", full("OPERATOR.md").replace("Mind", "Owns"))
     world.write("SOUL.md", full("SOUL.md").replace("Mind", "Love"))
     assert warnings(world) == []
-    tells(world, "Never book a flight.", "BOOT.md")
+    first = tells(world, "Never book a flight.", "BOOT.md")
     assert f"{rules}- Continued in [[More standing rules]]." in world.ghost.context()
+    tells(world, "Never book a cruise.", "BOOT.md")
+    assert len(warnings(world)) == 1
+    world.ghost.undo(first.id)
     (warning,) = warnings(world)
     assert warning.startswith("BOOT.md is full. The rules in notes/More standing rules.md")
 

@@ -229,11 +229,15 @@ def of_text(runtime: Runtime, text: str) -> Scope:
 
 
 def _later_parts(runtime: Runtime, memory: Memory, note: str) -> Iterator[str]:
+    listed = split_front_matter(plain(memory.texts.get(note, "")))[0] or ""
     for path, raw in memory.texts.items():
         yaml = split_front_matter(plain(raw))[0] or ""
         if link := re.search(r"(?m)^continues:.*?\[\[([^\]|]+)", yaml):
             name = link[1].rpartition("/")[2]
-            if name == PurePosixPath(note).stem or runtime.index.find_note(name) == note:
+            first = runtime.index.find_note(name)
+            # A first part that was renamed by hand still lists the others.
+            is_listed = not first and f"[[{PurePosixPath(path).stem}]]" in listed
+            if name == PurePosixPath(note).stem or first == note or is_listed:
                 yield path
 
 
