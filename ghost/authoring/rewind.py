@@ -145,6 +145,7 @@ def _runs(dry: Runtime, transcript: Transcript) -> None:
     run, start, db = transcript.run, transcript.record["start"], dry.db
     db.execute("DELETE FROM facts WHERE id > ? OR run = ?", start["facts"], run.id)
     db.execute("DELETE FROM runs WHERE seq > ? AND id != ?", start["runs"], run.id)
+    db.execute("DELETE FROM reviews WHERE run NOT IN (SELECT id FROM runs)")
     db.execute(
         "DELETE FROM pages WHERE path NOT IN (SELECT value FROM json_each(?)) "
         "AND (run = ? OR chat = ? OR run NOT IN (SELECT id FROM runs))",

@@ -199,3 +199,10 @@ def test_a_review_file_goes_with_its_last_block(nights):
     nights.night(2)
     nights.ghost.forget(chat="clay").apply()
     assert list((nights.world.root / "reflection").glob("2026*")) == []
+
+
+def test_a_replayed_night_finds_the_same_chats_to_review(nights):
+    nights.chat("kiln", 0, "Hello there.")
+    first = nights.night(1)[0]
+    assert first.result["reviews"] == 1
+    assert nights.ghost.replay(first.id).same
