@@ -260,8 +260,12 @@ class Soak:
         return misses
 
 
-def growth(second: Row, last: Row) -> list[str]:
+def growth(second: Row, last: Row, history: float = 1) -> list[str]:
+    """`history` is how many times as much was stored in the last month as in the second."""
+
     def most(name: str) -> float:
+        if name == "CPU/context":  # it searches all that was ever said, so it cannot be level
+            return second[name] * max(history, LEVEL)
         return second[name] + SPARE if name in ("files", "threads") else second[name] * LEVEL
 
     return [
@@ -296,7 +300,7 @@ def soak(root: Path, days: int, seed: int, stop: Event | None = None) -> list[st
     print(f"\n{'month':<20}" + "".join(f"{n:>7}" for n in range(1, len(rows) + 1)))
     for name in rows[1]:
         print(f"{name:<20}" + "".join(f"{row.get(name, 0):7.1f}" for row in rows))
-    return misses + growth(rows[1], rows[-1])
+    return misses + growth(rows[1], rows[-1], len(rows) / 2)
 
 
 def main() -> int:

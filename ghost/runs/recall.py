@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -143,8 +144,8 @@ class _Composer:
 
     def _diary(self, room: int, earlier: set[str]) -> Iterator[str]:
         folder = placed(self._root, "diary")
-        files = (self._root / folder).glob("*.[mM][dD]")
-        found = ((DAY.fullmatch(file.stem), file.name) for file in files)
+        names = next(os.walk(self._root / folder), ("", [], []))[2]  # a Path a day would be slow
+        found = ((DAY.fullmatch(name[:-3]), name) for name in names if name[-3:].lower() == ".md")
         dated = [(f"{m[1]}-{m[3]:0>2}-{m[4]:0>2}", name) for m, name in found if m]
         for day, name in sorted(dated, reverse=True)[:DIARY_DAYS]:
             path = f"{folder}/{name}"

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+from array import array
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count
@@ -43,8 +44,8 @@ def link_to(path: str) -> str:
 
 
 @lru_cache(maxsize=256)  # full parts seldom change, and each addition is held against them all
-def _gists(body: str, subject: str) -> frozenset[int]:
-    return frozenset(hash(gist(statement, subject)) for statement in statements(body))
+def _gists(body: str, subject: str) -> array[int]:
+    return array("q", (hash(gist(statement, subject)) for statement in statements(body)))
 
 
 @dataclass(frozen=True)
