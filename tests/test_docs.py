@@ -10,7 +10,7 @@ from ghost.base.config import load_config
 from ghost.cli import cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
