@@ -60,11 +60,13 @@ Memory.__index = Memory
 
 --- `names` are the speakers', which say nothing of what a statement is about.
 function memory.open(ctx, names)
-  return setmetatable({ ctx = ctx, names = names, places = {}, pending = {} }, Memory)
+  -- `identity` has the paths of the identity files that were read, and of the notes they go on in.
+  return setmetatable({ ctx = ctx, names = names, places = {}, pending = {}, identity = {} }, Memory)
 end
 
 function Memory:file(path)
-  self.places[path] = self.places[path] or { file = path, known = statements(self.ctx, path) }
+  self.places[path] = self.places[path]
+    or { file = path, known = statements(self.ctx, path, {}, self.identity) }
   return self.places[path]
 end
 
@@ -125,7 +127,9 @@ function Memory:rivals(fact, home)
     end
     if sentence.message.operator then
       for _, kind in ipairs({ "self", "rule", "persona" }) do include(self:file(FILES[kind])) end
-      for _, hit in ipairs(search(self.ctx, fact.plain)) do include(self:note(hit.title)) end
+      for _, hit in ipairs(search(self.ctx, fact.plain)) do
+        if not self.identity[hit.path] then include(self:note(hit.title)) end
+      end
     end
   end
   for _, place in ipairs(places) do

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ghost.base.errors import Refusal
 from ghost.base.text import one_line
-from ghost.memory.figures import invented, numbers
+from ghost.memory.figures import invented, numbers, undated
 from ghost.memory.layout import URL, as_prose, is_layout, only_dates
 from ghost.memory.words import Vocabulary, content_words, normalise, sentences
 
@@ -169,7 +169,8 @@ class Evidence:
         own = [known, self.speakers, *(source.operator_words for source in self.sources)]
         if strange := unmentioned(URL.findall(text), own):
             raise Refusal(f"The operator did not type {strange[0]}.")
-        if self._borrows(content_words(text), Vocabulary(*own)):
+        # `_check` has seen to its dates. Any file that was read has some, in its front matter.
+        if self._borrows(content_words(undated(text)), Vocabulary(*own)):
             raise Refusal(
                 "This wording comes from a page, a tool or pasted text, not from the operator."
             )

@@ -121,3 +121,7 @@ def _near(match: re.Match[str], said_on: date, reach_days: int) -> bool:
         return True
     distance = abs((date(year, month, day or 15) - said_on).days)
     return bool(reach_days) and distance <= reach_days + (0 if day else 16)
+
+
+def undated(text: str) -> str:
+    return _DATE.sub(" ", text)

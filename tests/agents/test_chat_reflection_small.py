@@ -219,6 +219,37 @@ def test_a_game_and_an_empty_order_are_not_saved(small):
     assert not run.files
 
 
+def test_a_dated_fact_is_kept_after_a_note_of_that_month_was_read(small):
+    rita = {"Rita": ("person", "Rita", "Rita plays chess.")}
+    reflect(small, "Rita plays chess.", answers=rita)
+    later = {"chat": "later", "time": T0 + timedelta(days=7)}
+    reflect(small, "Rita plays chess.", "I moved to Lyon yesterday.", answers=rita | HOMES, **later)
+    assert entries(small, "OPERATOR.md") == ["Ines moved to Lyon (2026-03-16)."]
+
+
+def test_a_correction_reaches_the_note_that_a_full_file_goes_on_in(small):
+    small.write("OPERATOR.md", "".join(f"- Owns shelf {n}.\n" for n in range(200)))
+    reflect(small, "I live in Haifa and work as a vet.", answers=HOMES)
+    later = {"chat": "later", "time": T0 + timedelta(days=7)}
+    reflect(small, "I moved to Lyon yesterday.", answers=HOMES, verdict="changes", **later)
+    assert entries(small, "notes/More about the operator.md") == [
+        "Ines works as a vet.",
+        "Ines moved to Lyon (2026-03-16).",
+    ]
+
+
+def test_a_correction_reaches_a_later_part_of_a_note(small, monkeypatch):
+    monkeypatch.setattr("ghost.tools.note_parts.MAX_RECEIPTS", 1)
+    said = ["Lena plays chess.", "My daughter Lena is 7.", "My daughter Lena is actually 8."]
+    facts = ["Lena plays chess.", "Ines's daughter Lena is 7.", "Ines's daughter Lena is 8."]
+    for day, (text, fact) in enumerate(zip(said, facts, strict=True)):
+        when = {"chat": f"day-{day}", "time": T0 + timedelta(days=day)}
+        verdict = "changes" if day == 2 else "adds"
+        reflect(small, text, answers={text: ("person", "Lena", fact)}, verdict=verdict, **when)
+    assert entries(small, "notes/Lena.md") == ["Lena plays chess."]
+    assert entries(small, "notes/Lena (2).md") == ["[[OPERATOR|Ines]]'s daughter Lena is 8."]
+
+
 def test_an_entry_that_says_more_than_the_correction_stays(small):
     small.write("OPERATOR.md", "- Lives in Haifa and keeps bees.\n")
     reflect(small, "I moved to Lyon.", answers=HOMES, verdict="changes")
