@@ -34,6 +34,7 @@ from ghost import Ghost
 from ghost.base.config import Config, Limits, Timing
 from ghost.base.locks import locked
 from ghost.memory import writer
+from ghost.memory.identity import OVERFLOW
 from ghost.models.scripted import FunctionModel
 
 PROCESSES = 3
@@ -68,7 +69,11 @@ CHILD = """return {
   end,
 }"""
 ENTRY = re.compile(r"(?m)^(?:- )?((?:Likes the glaze|Child of|By hand) [gh]\d{5}\.)$")
-FRAME = re.compile(r"(?m)\A---\n(?s:.*?)\n---$|^(?:# [\d-]{10}|## 09:00 g\d{5}|# Operator)$")
+MORE = OVERFLOW["OPERATOR.md"]  # the note that takes its entries once it is full
+FRAME = re.compile(
+    r"(?m)\A---\n(?s:.*?)\n---$|^(?:# [\d-]{10}|## 09:00 g\d{5}|# Operator)$"
+    rf"|^- Continued in \[\[{MORE}\]\]\.$"
+)
 
 Entries = list[tuple[str, str]]  # a file, and a line that it must hold once
 
@@ -126,7 +131,11 @@ def torn(root: Path) -> set[str]:
 
 def audit(root: Path, expected: Entries, *, chats: int) -> dict[str, int]:
     """Compare a workspace in which all work has ended with what was asked of it."""
-    found = Counter((p, line) for p, text in texts(root).items() for line in ENTRY.findall(text))
+    found = Counter(
+        ("OPERATOR.md" if path.startswith(f"notes/{MORE}") else path, line)
+        for path, text in texts(root).items()
+        for line in ENTRY.findall(text)
+    )
     wanted = Counter(expected)
     with closing(sqlite3.connect(root / ".state/ghost.db")) as db:
         runs = db.execute("SELECT status, attempts FROM runs").fetchall()
