@@ -191,7 +191,9 @@ def post(app, path, body, headers):
     def act():
         with listen(app, 0) as port:
             url = f"http://127.0.0.1:{port}{path}"
-            reply = httpx.post(url, content=body, headers=headers, timeout=60, trust_env=False)
+            # In pieces: httpx copies the rest of a body after each write, and that would be timed.
+            pieces = (body[at : at + MB].encode() for at in range(0, len(body), MB))
+            reply = httpx.post(url, content=pieces, headers=headers, timeout=60, trust_env=False)
         if reply.is_error:
             raise Refused(f"{reply.status_code} {reply.text}")
 
