@@ -135,7 +135,9 @@ def _place(
     given = note.body_of(plain(args.get("body", "")), old.fields)
     if args["action"] == "update" and given.strip():
         quotes = scope.evidence.find(args.get("evidence", []))
-        if scope.by_model and not home:
+        # One that repeats the whole part and adds to it is an append, after which both stay.
+        only_adds = bool(old.body.strip()) and not note.missing_from(given, old.body)
+        if scope.by_model and not home and not only_adds:
             _refuse_outdating(scope, parts, named, given, quotes)
         body = _new_body(scope, args | {"replaces": ""}, named, old, quotes)[0]
         given = note.unsaid(old.body, body, parts.title)

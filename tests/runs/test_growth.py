@@ -275,3 +275,13 @@ def test_rules_are_never_left_out_in_silence(world):
 
     world.write("OPERATOR.md", LONG)
     assert "OPERATOR.md is too long for a prompt, so its end is left out." in warnings(world)
+
+
+def test_an_update_that_only_adds_is_saved_though_another_part_says_the_like(world, monkeypatch):
+    monkeypatch.setattr(note_parts, "MAX_RECEIPTS", 1)
+    said = [f"Rita repaired a wooden camera in {town}." for town in ("Porto", "Braga", "Faro")]
+    says(world, said[0])
+    says(world, said[1])
+    says(world, said[2], action="update", body=f"- {said[0]}\n- {said[2]}")
+    assert world.refusals == []
+    assert sorted(bodies(world).values()) == sorted(f"- {text}" for text in said)
