@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ghost.base.errors import ConfigError
 
 if TYPE_CHECKING:
+    from starlette.requests import Request
     from starlette.types import ASGIApp
 
 LOOPBACK = "127.0.0.1"
@@ -56,3 +57,13 @@ def listen(app: ASGIApp, port: int) -> Iterator[int]:
         finally:
             server.should_exit = True
             thread.join()
+
+
+async def body_within(request: Request, limit_bytes: int) -> bytes | None:
+    """None past the limit. Starlette's own limit would not let the caller word the refusal."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit_bytes:
+            return None
+    return bytes(body)

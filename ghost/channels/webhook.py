@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from ghost.base.errors import GhostError
+from ghost.base.listen import body_within
 
 PATH = "/whatsapp"
 MAX_BODY_BYTES = 4 * 2**20  # Meta sends up to 3 MB
@@ -46,15 +47,13 @@ def webhook(
     async def deliver(request: Request) -> Response:
         if not (signature := request.headers.get("x-hub-signature-256")):
             return _text(403)
-        body = bytearray()
         try:
             async with asyncio.timeout(BODY_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > MAX_BODY_BYTES:
-                        return _text(413, f"A delivery may have {MAX_BODY_BYTES >> 20} MB.")
+                body = await body_within(request, MAX_BODY_BYTES)
         except (TimeoutError, ClientDisconnect):
             return _text(408)
+        if body is None:
+            return _text(413, f"A delivery may have {MAX_BODY_BYTES >> 20} MB.")
         if not _same(
             signature, "sha256=" + hmac.new(app_secret.encode(), body, "sha256").hexdigest()
         ):

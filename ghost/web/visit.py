@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from ghost.base.errors import InputError
+from ghost.base.listen import body_within
 from ghost.web.rendering import render
 
 if TYPE_CHECKING:
@@ -90,22 +91,14 @@ class Routes(list[Route]):
                 return view(Visit(ghost, request, body))
 
             async def endpoint(request: Request) -> Response:
-                return await run_in_threadpool(answer, request, await _body(request))
+                if (body := await body_within(request, MAX_BODY_BYTES)) is None:
+                    raise HTTPException(413, f"A request may have {MAX_BODY_BYTES // 2**20} MB.")
+                return await run_in_threadpool(answer, request, body)
 
             self.append(Route(path, endpoint, methods=[method], name=view.__name__))
             return view
 
         return add
-
-
-async def _body(request: Request) -> bytes:
-    """Starlette's own limit answers in plain text, and the API promises JSON."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"A request may have {MAX_BODY_BYTES // 2**20} MB.")
-    return bytes(body)
 
 
 def wants_json(request: Request) -> bool:
