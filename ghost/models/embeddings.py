@@ -5,19 +5,21 @@ from __future__ import annotations
 import time
 from array import array
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
-from ghost.base.config import ModelConfig
+from ghost.base.config import ModelConfig, Price
 from ghost.base.embedding import Embedded, Pulse
 from ghost.base.errors import ProviderError
 from ghost.models.endpoint import Endpoint, is_loopback
+from ghost.models.prices import list_price
 from ghost.models.remote import CALL_SECONDS
 
 QUERY_SECONDS = 10.0  # then the search goes on with keywords
 MAX_DIMENSIONS = 8192
 
 # Makes a call that is expected to take so many tokens, and counts those that it returns.
-Meter = Callable[[int, Callable[[], int]], None]
+Meter = Callable[[int, Price | None, Callable[[], int]], None]
 
 
 class RemoteEmbedder:
@@ -32,6 +34,10 @@ class RemoteEmbedder:
         metered = not is_loopback(url) if settings.metered is None else settings.metered
         self._meter = meter if metered else None
         self.name = f"{settings.model} at {self._endpoint.address}"
+
+    @cached_property
+    def _price(self) -> Price | None:
+        return self._settings.price or list_price(self._settings.model, self._endpoint.address)
 
     def state(self) -> str:
         return "ready"
@@ -59,7 +65,7 @@ class RemoteEmbedder:
             return used if isinstance(used, int) and 0 < used < 10**9 else expected
 
         if self._meter:
-            self._meter(expected, call)
+            self._meter(expected, self._price, call)
         else:
             call()
         try:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
-from ghost.base.clock import system_clock
 from ghost.base.config import Config
-from ghost.base.errors import DailyLimitError
 from ghost.base.text import estimate_tokens
 from ghost.memory.judge.entailment import Entailment
 from ghost.memory.judge.judge import Judge
@@ -22,7 +18,6 @@ from ghost.runtime.usage import TokenBudget, measured
 
 JUDGING = "judge"  # the purpose of a model call, in a run's log
 _REPLY_TOKENS = 2048  # one word, after any reasoning
-_HOLD_SECONDS = 300
 
 
 def judge_of(config: Config, local: LocalJudge, models: Models, usage: TokenBudget) -> Judge:
@@ -31,27 +26,15 @@ def judge_of(config: Config, local: LocalJudge, models: Models, usage: TokenBudg
         return Judge(Entailment(local))
 
     def complete(request: Request) -> Reply:
-        model, now = models.get(alias), system_clock()
-        holder = f"judge {os.getpid()} {threading.get_ident()}"
+        model = models.get(alias)
         size = estimate_tokens(request.system + request.turns[0].content)
-        if model.metered:
-            allowed = usage.reserve(
-                holder,
-                now,
-                prompt=size,
-                reply=request.max_tokens,
-                seconds=_HOLD_SECONDS,
-                price=model.price,
-            )
-            if allowed is None:
-                raise DailyLimitError("Runs under way hold the rest of today's tokens.")
-            request = replace(request, max_tokens=allowed)
-        reply = Reply()
-        try:
-            reply = measured(model, request, size)
-        finally:
-            usage.settle(holder, now, reply, metered=model.metered)
-        return reply
+        return usage.spend(
+            lambda allowed: measured(model, replace(request, max_tokens=allowed), size),
+            prompt=size,
+            reply=request.max_tokens,
+            price=model.price,
+            metered=model.metered,
+        )
 
     return prompted(complete, lambda: models.prepare(alias))
 

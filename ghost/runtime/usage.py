@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
+import threading
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from ghost.base.clock import system_clock
 from ghost.base.config import Config, Price
 from ghost.base.errors import DailyLimitError
 from ghost.base.text import dollars, estimate_tokens
@@ -14,6 +18,7 @@ from ghost.runtime.tracing import model_span
 from ghost.store.store import Store
 
 MIN_REPLY_TOKENS = 256
+HOLD_SECONDS = 300  # of a reservation outside a run
 TURN_TOKENS = 6  # what a chat template adds to each turn
 
 
@@ -98,6 +103,30 @@ class TokenBudget:
         with self._store.transaction():
             self._store.usage.release(run)
             self._store.usage.add(self._day(now), *used, metered=metered)
+
+    def spend(
+        self,
+        call: Callable[[int], Reply],
+        *,
+        prompt: int,
+        reply: int,
+        price: Price | None,
+        metered: bool = True,
+    ) -> Reply:
+        """One call outside a run. It is told how long its reply may be."""
+        holder, now, used = f"thread {os.getpid()} {threading.get_ident()}", system_clock(), Reply()
+        allowed: int | None = reply
+        if metered:
+            allowed = self.reserve(
+                holder, now, prompt=prompt, reply=reply, seconds=HOLD_SECONDS, price=price
+            )
+        if allowed is None:
+            raise DailyLimitError("Runs under way hold the rest of today's tokens.")
+        try:
+            used = call(allowed)
+        finally:
+            self.settle(holder, now, used, metered=metered)
+        return used
 
 
 def turn_tokens(turn: Turn) -> int:
