@@ -17,7 +17,7 @@ GRANTS = {
     "network": "reach the network, and so send out all that it reads",
     "models": "send what it reads to the remote models in your config",
     "chats": "read your chats",
-    "writes": "change your memory and files",
+    "writes": "change your memory and files, which other agents and their models then read",
     "spawning": "start other agents, which get no more than it has",
 }
 

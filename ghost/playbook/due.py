@@ -54,7 +54,9 @@ class ReviewQueue:
         skips = {agent: self.skip_reviews(agent) for agent in agents}
         taken: Counter[str] = Counter()
         for run in runs:
-            if not skips[run.agent] and skips[run.root_agent] != "family":
+            # A review sends what the run said to a model, and saves lessons from it.
+            is_allowed = all(map(self.store.runs.grants(run.id).has, ("models", "writes")))
+            if is_allowed and not skips[run.agent] and skips[run.root_agent] != "family":
                 taken[run.agent] += 1
                 if not run.reviewed and taken[run.agent] <= MAX_RUNS_AN_AGENT:
                     yield run.chat, 0, run.id

@@ -6,8 +6,9 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,17 @@ REPORT_SECONDS = 5.0
 KEPT_VECTORS = 2000
 
 Use = Callable[[Callable[[IndexFile], Any]], Any]
+_keywords_only = ContextVar("keywords_only", default=False)
+
+
+@contextmanager
+def keywords_only() -> Iterator[None]:
+    """In this block, no search gives the model any text. Other threads are not affected."""
+    token = _keywords_only.set(True)
+    try:
+        yield
+    finally:
+        _keywords_only.reset(token)
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,8 @@ class Embeddings:
         self._keeping = threading.Lock()
 
     def usable(self) -> bool:
-        return time.monotonic() >= self._rest_until and self.embedder.state() == "ready"
+        is_off = _keywords_only.get() or time.monotonic() < self._rest_until
+        return not is_off and self.embedder.state() == "ready"
 
     def begin(self, query: str | None = None) -> None:
         """Start to download the model, to load it or to read `query`, and wait for none."""

@@ -3,10 +3,11 @@
 import json
 import shutil
 import subprocess
+from datetime import timedelta
 
 import pytest
 from command import ghost, ghost_json
-from harness import call, once
+from harness import T0, call, once
 from websites import Website
 from wire import WireServer
 
@@ -158,6 +159,16 @@ def test_a_notice_stays_off_the_channels_without_network(make_world, run):
     run('ctx:call_tool("notify", { text = "Hello." })', world=world)
     assert len(world.ghost.status().notices) == 1
     assert world.runtime.store.outbox.begin("telegram-7") is None
+
+
+@pytest.mark.parametrize(("grant", "reviews"), [(OFFLINE, 0), (["models", "writes"], 1)])
+def test_a_run_is_reviewed_only_if_it_may_use_models_and_write(world, tmp_path, grant, reviews):
+    world.ghost.install_agent(source(tmp_path / "source", 'return "Memory."'))
+    world.ghost.grant_agent("stranger", grant)
+    world.agent("first", "run = function() end")
+    world.write("agents/crontab.lua", 'return { { after = "first", run = "stranger" } }')
+    world.ghost.run("first", now=T0)
+    assert len(world.runtime.review_queue.subjects(T0 + timedelta(days=1))) == reviews
 
 
 def test_chats_writes_and_spawning_each_need_their_grant(world, run):

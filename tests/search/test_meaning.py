@@ -11,9 +11,10 @@ from types import SimpleNamespace
 
 import pytest
 from command import ghost, ghost_json
+from harness import text_of
 from wire import Loopback
 
-from ghost.base.config import Limits, ModelConfig, Search, load_config
+from ghost.base.config import Limits, ModelConfig, Price, Search, load_config
 from ghost.base.errors import ConfigError
 from ghost.search import embeddings
 
@@ -228,6 +229,59 @@ def test_start_embeds_in_the_background(world, server):
     assert "Rex: Our beagle." in server.texts
     world.ghost.close()
     assert not any(thread.name == "ghost-embedding" for thread in threading.enumerate())
+
+
+@pytest.fixture
+def paid(make_world, server):
+    """A hundred tokens, and so each call, cost a dollar."""
+    model = replace(server.model, metered=True, price=Price(10_000, 0))
+
+    def make(**config):
+        world = make_world(**server.config | {"models": {"e": model}}, **config)
+        world.write("notes/Rex.md", "Our beagle.")
+        world.ghost.reindex()
+        server.texts.clear()
+        return world
+
+    return make
+
+
+def test_an_agent_without_the_models_grant_searches_by_keyword(paid, server, tmp_path):
+    world = paid()
+    (tmp_path / "pry").mkdir()
+    (tmp_path / "pry/agent.lua").write_text(
+        """return { name = "pry", description = "Pries.", run = function(ctx) return {
+          ctx:call_tool("knowledge_search", { query = "beagle one" }),
+          ctx:search("beagle two")[1].text,
+          ctx:statements({ query = "beagle three" })[1].text,
+          ctx:context("beagle four"),
+        } end }"""
+    )
+    world.ghost.install_agent(tmp_path / "pry")
+    world.ghost.grant_agent("pry", ["chats"])
+    assert ["Our beagle." in text for text in world.ghost.run("pry").result] == [True] * 4
+    assert server.texts == []
+    assert find(world, "puppy") == ["notes/Rex.md"]
+    world.ghost.grant_agent("pry", ["chats", "models"])
+    world.ghost.run("pry")
+    assert {"beagle one", "beagle two", "beagle three", "beagle four"} <= set(server.texts)
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_private_chats_message_is_not_sent_as_a_query(paid, server, private):
+    world = paid()
+    world.play = lambda request: "Fine."
+    world.ghost.chat("vet", "Is my beagle ill?", private=private)
+    assert "Our beagle." in text_of(world.requests[-1])
+    assert any("ill" in text for text in server.texts) != private
+
+
+def test_embeddings_count_toward_the_days_dollars(paid, server):
+    world = paid(limits=Limits(daily_dollars=5))
+    for _ in range(6):
+        assert find(world, "beagle") == ["notes/Rex.md"]
+    assert world.ghost.status().cost == len(server.received) == 5
+    assert "limits.daily_dollars" in world.warnings[-1]
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

@@ -35,6 +35,7 @@ from ghost.runtime.control import Control
 from ghost.runtime.judge import JUDGING, prompted
 from ghost.runtime.runtime import Event, Runtime
 from ghost.runtime.transcript import RECORD, transcript_of
+from ghost.search.embeddings import keywords_only
 from ghost.store.runs import Run, to_json
 from ghost.store.steps import LEFT_OUT
 from ghost.tools.builtin import BUILTIN
@@ -92,6 +93,10 @@ class Attempt:
             self.agent = replace(self.agent, tools=tools)
         self.grants = grants = permissions.grants_for(runtime.store.runs, run, self.agent)
         runtime.store.runs.set_grants(run.id, grants)
+        if (self.is_private or not grants.has("models")) and permissions.has_remote_embedder(
+            config
+        ):
+            cleanup.enter_context(keywords_only())
         recorder.prepare(self.agent.model, control)
         self.calls = ModelCalls(runtime, run.id, self.agent, control, self.log, self._model)
         judge = self._judge(control)

@@ -57,6 +57,11 @@ def permitted_model(grants: Grants, config: Config, alias: str | None, model: Mo
     return FunctionModel(refuse, small=model.small, context_window=model.context_window)
 
 
+def has_remote_embedder(config: Config) -> bool:
+    alias = config.search.embedding_model
+    return bool(alias and (config.models[alias].metered or _is_remote(config, alias)))
+
+
 def _is_remote(config: Config, alias: str | None) -> bool:
     from ghost.models.endpoint import is_loopback
 
