@@ -186,6 +186,7 @@ class Dashboard:
 
     def clear_score(self, chat: str, message: str) -> None:
         with self._runtime.store.transaction(durable=True):
+            self._runtime.store.reviews.note_cleared(chat, message)
             self._runtime.store.votes.clear(chat, message)
 
     def chat_activity(self, chat: str) -> ChatActivity:

@@ -29,6 +29,7 @@ class Fact:
     is_rewording: bool = False  # of the one that it includes
     is_late: bool = False  # what it would replace was said after it, so it has ended already
     replaced_in: str | None = None  # the file that holds `replaced`, if that is another
+    replaced_run: str | None = None  # the run that saved `replaced`: a log's lines repeat
     # With no text: the note that is renamed to `path`, or merged into it. `includes` then has
     # that note's statements which `path` says already.
     moved_from: str | None = None
@@ -76,6 +77,8 @@ def apply(revision: Revision, run: str, fact: Fact, *, ending: str = "replaced")
     old = [
         r for r in _named(revision, home, fact.replaced) if r.text not in texts or home != fact.path
     ]
+    if fact.replaced_run:
+        old = [record for record in old if record.supports[0].run == fact.replaced_run]
     if fact.is_late:
         for text in texts:
             _file_as_ended(revision, fact.path, Event("saved", time, text, run, cited), old)

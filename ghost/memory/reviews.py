@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -70,3 +71,18 @@ def blocks(text: str) -> list[Block]:
         chat = unquote(marker[2]) if marker and marker[1] == "chat" else None
         found.append(Block(part, chat, bool(marker)))
     return found
+
+
+def added(before: str, after: str) -> list[Block]:
+    return list((Counter(blocks(after)) - Counter(blocks(before))).elements())
+
+
+def without(text: str, block: Block) -> str:
+    return text.replace(block.text, "", 1)
+
+
+def undone(text: str, before: str, after: str) -> str:
+    """`text` less the blocks that an edit added, and with those that it removed."""
+    for block in added(before, after):
+        text = without(text, block) if block.marked else text
+    return text + "".join(block.text for block in added(after, before) if block.marked)

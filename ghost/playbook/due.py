@@ -23,7 +23,7 @@ REVIEW_DAYS = 7
 AUDIT_DAYS = 31
 MAX_RUNS_AN_AGENT = 24  # a night; an agent that runs every minute must not cost 1,440 reviews
 
-# A chat and the position of its last message, or a run and its chat.
+# A chat and the position of the last message to review, or a run and its chat.
 Subject = tuple[str | None, int, str | None]
 
 
@@ -43,8 +43,12 @@ class ReviewQueue:
         """Oldest first. A chat that is named need be neither quiet nor recent."""
         since = (now - timedelta(days=REVIEW_DAYS)).timestamp()
         until = now.timestamp() - self.config.reflection.quiet_hours * 3600
-        chats = self.store.reviews.chats(chat, since, until)
-        found: list[Subject] = [(id, position, None) for id, position in chats if self._span(id)]
+        found: list[Subject] = [
+            (id, position, None)
+            for id, last in self.store.reviews.chats(chat, since, until)
+            for position in dict.fromkeys([*self.store.reviews.rescored(id), last])
+            if self._span(id, position)
+        ]
         return found + ([] if chat else list(self._runs(since, until))[::-1])
 
     def _runs(self, since: float, until: float) -> Iterator[Subject]:
@@ -61,22 +65,17 @@ class ReviewQueue:
                 if not run.reviewed and taken[run.agent] <= MAX_RUNS_AN_AGENT:
                     yield run.chat, 0, run.id
 
-    def _span(self, chat: str, position: int | None = None) -> list[tuple[int, int, int]]:
-        """The messages since a chat's last review, the exchange before, and those scored since."""
-        done = self.store.reviews.position(chat)
+    def _span(self, chat: str, position: int) -> list[tuple[int, int, int]]:
+        """The messages that a review covers, after the exchange before. Empty if none is due."""
+        done = self.store.reviews.positions(chat)
+        if position <= max(done, default=0) and position not in self.store.reviews.rescored(chat):
+            return []
+        start = max((each for each in done if each < position), default=0)
         messages = self.store.reviews.messages(chat, position)
-        new = [m for m in messages if m.position > done]
-        old = [m for m in messages if m.position <= done and m.role != "tool"]
+        new = [m for m in messages if m.position > start]
+        old = [m for m in messages if m.position <= start and m.role != "tool"]
         is_talk = any(m.role != "tool" for m in new)
-        again = {m.seq for m in old[-2:] if is_talk}
-        asked: list[int] = []
-        for message in old:
-            if message.role == "user":
-                asked = [message.seq]
-            elif message.voted:
-                again.update([*asked, message.seq])
-        shown = [m for m in old if m.seq in again] + (new if is_talk else [])
-        return [(m.seq, 0, m.size) for m in shown]
+        return [(m.seq, 0, m.size) for m in old[-2:] + new if is_talk]
 
     def add(self, parent: Run, wanted: list[Subject], now: datetime) -> None:
         """Call it in the commit's transaction, to leave out what another run has queued since."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from pathlib import PurePosixPath
 from typing import Any
 
 from ghost.base.errors import Refusal
@@ -16,6 +17,7 @@ from ghost.memory import reviews
 from ghost.memory.changes import ChangeSet
 from ghost.memory.evidence import Source
 from ghost.memory.facts import Fact
+from ghost.memory.merge import plain
 from ghost.store.runs import Run, to_json
 from ghost.store.statements import Receipt
 from ghost.store.store import Store
@@ -73,17 +75,36 @@ class Reviewer:
         receipt: Receipt | None,
     ) -> str:
         """`review` fits SCHEMA. Returns the path of the day's file."""
-        chat = self.run.chat
-        votes = (
-            [v.score for v in self.scores.of_chat(chat)] if chat and "run" not in subject else []
-        )
+        chat, own, votes = self.run.chat, self.store.reviews.get(self.run.id), []
+        if chat and own and not own.subject:
+            votes = self.store.reviews.scores(chat, own.position)
+            for earlier in self.store.reviews.runs_at(chat, own.position):
+                self._remove_block(earlier, changes)
         lines = reviews.lines_of(review["outcome"], votes, review["score"], review)
         named = ("chat", chat) if chat else ("run", self.run.id)
         path = real_path(changes.root, reviews.path_for(today))
-        changes.append(path, reviews.block(subject["title"], lines, *named), header=f"# {today}\n")
+        changes.append(
+            path, reviews.block(subject["title"], lines, *named), header=f"{_header(path)}\n"
+        )
         staged = (changes.read(path) or "").split("\n")[-len(lines) - 2 : -2]  # as masked
         changes.facts.append(Fact(path, "\n".join(staged), [receipt] if receipt else []))
         return path
+
+    def _remove_block(self, run: str, changes: ChangeSet) -> None:
+        """That of another review of the same messages. One that a person has edited stays."""
+        for edit in self.store.edits.of_run(run):
+            if not (reviews.is_review(edit.path) and (text := changes.read(edit.path))):
+                continue
+            before, after = plain(edit.before or ""), plain(edit.after or "")
+            for block in reviews.added(before, after):
+                if block.marked and block in reviews.blocks(text):
+                    rest = reviews.without(text, block)
+                    changes.write(edit.path, None if rest.strip() == _header(edit.path) else rest)
+                    changes.facts.append(Fact(edit.path, "", [], [block.text], replaced_run=run))
+
+
+def _header(path: str) -> str:
+    return f"# {PurePosixPath(path).stem}"
 
 
 def _of_run(store: Store, id: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ghost.base.errors import Conflict, InputError
 from ghost.base.paths import section_of
-from ghost.memory import blocks
+from ghost.memory import blocks, reviews
 from ghost.memory.changes import holds_statements
 from ghost.memory.merge import merge, plain, restyle
 from ghost.memory.places import MemoryFile
@@ -122,6 +122,9 @@ def _reverse_layout(revision: Revision, file: MemoryFile, edit: Edit) -> bool:
         return True
     if file.text is None:
         return False
+    if file.kind == "review" and not after.startswith(before):  # it removed an earlier block
+        file.text = reviews.undone(file.text, before, after)
+        return True
     if file.is_log:  # entries look alike, and a diff could pair the lines of different ones
         added, text = after.removeprefix(before), file.text
         if added == after or added not in text:

@@ -332,6 +332,9 @@ CREATE TABLE moves (
     edits TEXT NOT NULL                -- JSON: the runs whose undo data went along
 );
 
+-- Whether a score that the review saw has been cleared since.
+ALTER TABLE reviews ADD COLUMN cleared INTEGER NOT NULL DEFAULT 0;
+
 -- JSON: what the run was allowed, which bounds its children too. NULL means everything.
 ALTER TABLE runs ADD COLUMN grants TEXT;
 

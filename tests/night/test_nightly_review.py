@@ -1,5 +1,6 @@
 """What a night covers, what it writes, and what it costs."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -176,15 +177,76 @@ def test_a_vote_after_the_review_reaches_one_more_review_and_the_playbook(nights
     nights.ghost.score("kiln", 9, message=reply, at=day(10))
     nights.night(11)
     assert nights.reviewed[1:] == [
-        "User: Compare these kilns.\nAssistant: Here you are.\n(The user scored this 9/10.)"
+        "User: Compare these kilns.\nAssistant: Here you are.\n(The user scored this 9/10.)\n"
+        "User: And the glaze?\nAssistant: Here you are."
     ]
-    assert "score: user=9 self=7" in nights.world.read("reflection/2026-03-21.md")
+    assert scores(nights) == {"2026-03-21": [("kiln", "9")]}
     assert nights.entries == ["Compare in a table (user-scored, 2026-03-20)"]
     nights.ghost.score("kiln", 9, message=reply, at=day(11))
     assert nights.night(12) == []
     nights.ghost.score("kiln", 2, message=reply, at=day(12))
     assert nights.night(13) and "scored this 2/10" in nights.reviewed[-1]
-    assert nights.night(14) == []
+    assert scores(nights) == {"2026-03-23": [("kiln", "2")]}
+    nights.ghost.dashboard.clear_score("kiln", reply)
+    nights.night(14)
+    assert scores(nights) == {"2026-03-24": [("kiln", "none")]}
+    assert nights.night(15) == []
+
+
+def scores(nights):
+    """By day: each block's chat and the user's score."""
+    files = (nights.world.root / "reflection").glob("2026*")
+    return {f.stem: re.findall(r"## (.*)\n.*\nscore: user=(\w+)", f.read_text()) for f in files}
+
+
+def test_a_changed_score_replaces_only_the_block_that_saw_it(nights):
+    nights.chat("kiln", 0, "Compare these kilns.", vote=9)
+    reply = nights.ghost.messages("kiln")[-1].id
+    nights.night(1)
+    nights.chat("kiln", 1, "And the glaze?", vote=5)
+    nights.night(2)
+    nights.ghost.score("kiln", 3, message=reply, at=day(2))
+    nights.chat("kiln", 2, "And the clay?")
+    nights.night(3)
+    assert scores(nights) == {
+        "2026-03-12": [("kiln", "5")],
+        "2026-03-13": [("kiln", "3"), ("kiln", "none")],
+    }
+
+
+def test_a_replaced_block_keeps_undo_and_forget_right(nights):
+    for hour, chat in enumerate(("kiln", "bees", "clay")):
+        nights.chat(chat, 0, f"About {chat}.", vote=9, hour=hour + 9)
+    *_, last = nights.night(1)
+    for chat in ("kiln", "bees"):
+        nights.ghost.score(chat, 2, at=day(1))
+    _, kiln, _ = nights.night(2)
+    assert scores(nights)["2026-03-11"] == [("clay", "9")]
+    assert {r.savings[0].run for r in nights.ghost.why(DAY_1)} == {last.id}
+    nights.ghost.undo(kiln.id)
+    assert scores(nights) == {
+        "2026-03-11": [("clay", "9"), ("kiln", "9")],
+        "2026-03-12": [("bees", "2")],
+    }
+    for chat in ("kiln", "bees"):
+        nights.ghost.forget(chat=chat).apply()
+        assert nights.world.holders(f"## {chat}") == []
+    assert nights.world.read(DAY_1) == (
+        "# 2026-03-11\n\n## clay\noutcome: Helped\nscore: user=9 self=7\nwin: Quick\n"
+        "<!-- chat: clay -->\n"
+    )
+
+
+def test_a_block_is_replaced_on_its_own_day_and_an_edited_one_stays(nights):
+    nights.chat("kiln", 0, "Hello there.")
+    for score in (9, 2):
+        nights.ghost.score("kiln", score, at=day(0, 20 - score))
+        nights.ghost.run("nightly-review", chat="kiln", now=day(1))
+        assert scores(nights) == {"2026-03-11": [("kiln", str(score))]}
+    nights.type(DAY_1, nights.world.read(DAY_1).replace("Quick", "My own remark"), 1)
+    nights.ghost.score("kiln", 4, at=day(1))
+    nights.night(2)
+    assert "My own remark" in nights.world.read(DAY_1)
 
 
 def test_a_review_file_goes_with_its_last_block(nights):
