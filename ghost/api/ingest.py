@@ -42,6 +42,7 @@ class Document:
     path: str | None = None  # of its reference, in the workspace
     title: str | None = None
     problem: str | None = None  # why it was refused, or what is missing from it
+    ended: Sequence[str] = ()  # statements that rested on what a changed one no longer says
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ class Ingestion:
             kept = self._keeper.keep(page)
         except (Refusal, InputError) as refusal:
             return Document(source, "refused", problem=str(refusal))
-        return Document(source, kept.status, kept.path, page.title, page.warning or None)
+        return Document(
+            source, kept.status, kept.path, page.title, page.warning or None, kept.ended
+        )
 
     def _unread(self, paths: Iterable[str]) -> dict[str, list[int]]:
         """For each reference that has any, the tokens of each unread part."""

@@ -41,9 +41,9 @@ class Keeper:
         now, kept = self._control.clock().astimezone(self._runtime.config.zone), []
 
         def change(revision: Revision, run: str) -> tuple[list[Edit], list[Edit]]:
-            changes = ChangeSet(revision)
+            changes = ChangeSet(Revision(revision.store, revision.root, revision.now))
             kept.append(self._references.keep(changes, page, now))
-            return land(revision, run, list(changes.changes.values()), [])
+            return land(revision, run, list(changes.changes.values()), changes.facts)
 
         as_run(self._runtime, "ingest", BY_HAND, None, now, change)
         return kept[0]

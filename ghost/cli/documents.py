@@ -63,6 +63,8 @@ def ingest(
             warn(f"{document.source}: a research report, which is {fate}.")
         if document.status in _KEPT and not as_json:
             say(f"{document.source}: {_KEPT[document.status]} {document.path}")
+            for statement in document.ended:
+                say(f"  No longer said, and ended: {statement}")
 
     def proceed(estimate: Estimate) -> bool:
         warn(str(estimate))

@@ -26,6 +26,7 @@ KINDS = ("notes", "diary", "references", "reports", "chats")
 PASSAGE_CHARS = 800  # about the 256 tokens that small embedding models read
 TITLE_CHARS = 300
 MAX_SALVAGED_KEYS = 1000
+REPLACED_BY = "replaced_by"  # in an old version of a reference, which is kept only for its receipts
 ASKS, SAYS_WHEN = 1, 2  # the bits of a passage's cues
 
 _BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
@@ -147,6 +148,8 @@ def read_note(path: str, text: str) -> ParsedNote:
         # Keys are shown but not searched: every note has `tags` and `created`.
         values = re.sub(r"(?m)^[\w -]+: ", "", part)
         passages.append(Passage(-number, part, language, "", values))
+    if REPLACED_BY in fields and kind_of(path) == "references":
+        passages = []
     is_note = kind_of(path) == "notes" and path not in IDENTITY_FILES
     findable = is_note and standard_path(path).split("/")[0] not in (
         "",

@@ -1,5 +1,8 @@
 """The `agent_state` table: what each agent's runs have committed with `ctx:set`."""
 
+import json
+from collections.abc import Iterable
+
 from ghost.store.table import Table
 
 
@@ -21,6 +24,11 @@ class AgentState(Table):
             "(SELECT 1 FROM runs WHERE id = value AND status != 'done')"
         )
         return frozenset(self.db.column(sql, agent, f"{prefix}*"))
+
+    def delete(self, keys: Iterable[str]) -> None:
+        """For every agent."""
+        sql = "DELETE FROM agent_state WHERE key IN (SELECT value FROM json_each(?))"
+        self.db.execute(sql, json.dumps([*keys]))
 
     def delete_starting(self, prefix: str) -> None:
         self.db.execute("DELETE FROM agent_state WHERE key GLOB ?", f"{prefix}*")

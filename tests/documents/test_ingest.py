@@ -62,14 +62,83 @@ def test_a_changed_file_adds_only_what_is_new(small, paper):
     assert [s.text for s in small.ghost.statements("Kilns")] == [HOURS, IRON, GROG]
 
 
-@pytest.mark.parametrize("pages", [(HOURS, GROG), (GROG, HOURS, IRON)])
-def test_a_version_stays_if_a_receipt_would_lose_its_quote_or_its_page(small, paper, pages):
-    small.play = keeping
-    small.ghost.ingest(paper, now=LATER)
-    first = small.read(KILNS)
+def ingest_version(world, paper, day, *pages, **more):
     paper.write_bytes(pdf(*pages, title="Kilns"))
-    small.ghost.ingest(paper, now=LATER + timedelta(days=1))
-    assert small.read(KILNS) == first and GROG in small.read(KILNS.replace(".md", "-2.md"))
+    return world.ghost.ingest(paper, now=LATER + timedelta(days=day), **more).documents[0]
+
+
+def standing(world):
+    return {statement.text for statement in world.ghost.statements()}
+
+
+@pytest.mark.parametrize("moved", [(), (GROG,)])
+def test_what_a_document_no_longer_says_ends_until_it_says_it_again(small, paper, moved):
+    small.play, twelve = keeping, HOURS.replace("eight", "twelve")
+    ingest_version(small, paper, 0, HOURS, IRON)
+    assert ingest_version(small, paper, 1, *moved, twelve, IRON).ended == [HOURS]
+
+    assert standing(small) == {twelve, IRON, *moved}
+    assert "eight" not in small.read("notes/Kilns.md")
+    told = small.ghost.context("electric kiln hours")
+    assert told.count("eight") == told.count("eight hours. (2026-03-10 until 2026-03-11)")
+    assert "eight" not in str(small.ghost.search("eight hours"))
+    assert HOURS in small.ghost.context("electric kiln hours", at=LATER + timedelta(hours=1))
+    assert [(r.status, r.replaced_by.origin) for r in small.ghost.why("eight hours")] == [
+        ("removed", "page")
+    ]
+    # The old version stays only for the receipt whose page has changed.
+    assert (HOURS in small.read(KILNS)) == bool(moved)
+    ingest_version(small, paper, 2, HOURS, IRON)
+    assert standing(small) == {HOURS, IRON}
+
+
+def test_a_statement_is_saved_again_if_its_quote_was_only_reworded(world, paper):
+    for day, said in enumerate([HOURS, HOURS.replace("An", "Our")]):
+        world.play = once(note(evidence=[said]))
+        ingest_version(world, paper, day, said, IRON)
+        assert [(s.text, s.receipts[0].quote) for s in world.ghost.statements()] == [(HOURS, said)]
+
+
+def test_a_change_ends_nothing_that_has_other_support_and_can_be_undone(small, paper):
+    lid, ash = "A cracked lid loses heat at the rim.", "Wood ash melts to a runny glaze."
+    small.play = keeping
+    ingest_version(small, paper, 0, GROG, HOURS, IRON, lid, ash)
+    small.ghost.remember(HOURS, note="Kilns")
+    small.ghost.correct(small.ghost.why(IRON)[0].id, "Celadon is green.")
+    path = small.root / "notes/Kilns.md"
+    path.write_text(path.read_text().replace(f"- {lid}", "- A cracked lid is harmless."))
+    before = standing(small)
+
+    assert ingest_version(small, paper, 9999, GROG, notes=False).ended == [ash]
+    assert standing(small) == before - {ash}
+    small.ghost.undo(small.ghost.runs()[0].id)
+    assert standing(small) == before and f"- {ash}" in small.read("notes/Kilns.md")
+
+
+def test_a_heading_goes_only_with_all_that_stood_under_it(small, tmp_path):
+    small.play, file = keeping, tmp_path / "a.md"
+    for text in (f"## Firing\n{HOURS}\n## Glazes\n{IRON}", f"## Heat\n{HOURS}"):
+        file.write_text(f"# Kilns\n{text}")
+        small.ghost.ingest(file)
+    assert small.read("notes/Kilns.md").rstrip().endswith(f"## Firing\n\n- {HOURS}")
+
+
+def test_another_document_under_the_same_name_ends_nothing(small, paper):
+    small.play = keeping
+    ingest_version(small, paper, 0, HOURS, IRON)
+    assert ingest_version(small, paper, 1, GROG).status == "new"
+    ingest_version(small, paper, 2, GROG.replace("warp", "crack"))
+    assert standing(small) == {HOURS, IRON, GROG.replace("warp", "crack")}
+    assert [hit.path for hit in small.ghost.search("celadon", within=["references"])] == [KILNS]
+
+
+def test_an_agents_ingest_ends_statements_too(small):
+    small.play = keeping
+    body = 'ctx:spawn_agent("document-reflection", { reference = ctx:call_tool("ingest", args) })'
+    for text in (f"{HOURS}\n\n{IRON}", HOURS):
+        small.write("inbox/a.txt", text)
+        small.script(body, "ingest", args={"path": "inbox/a.txt"})
+    assert standing(small) == {HOURS}
 
 
 def test_a_long_document_goes_on_where_an_outage_stopped_it(make_world, tmp_path):

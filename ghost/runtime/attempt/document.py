@@ -7,43 +7,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from ghost.base.text import estimate_tokens
 from ghost.memory import prose
-from ghost.memory.evidence import MAX_QUOTE_CHARACTERS
 from ghost.memory.note import as_list
-from ghost.memory.words import sentences, strip_bullet
+from ghost.memory.words import sentences
 from ghost.models.types import Model
 from ghost.runtime.attempt.reading import part_tokens
 from ghost.runtime.commit.outcome import Outcome
-from ghost.search.documents import split
 from ghost.store.runs import Run
 from ghost.store.store import Store
-from ghost.tools.ingest import marks_of
-from ghost.tools.web_cache import StoredPage, digest
+from ghost.tools.document_passages import DocumentPassage, marks_of, passages_of
+from ghost.tools.web_cache import StoredPage
 
 MAX_PART_TOKENS = 8000  # from a longer part, a model saves no more and so misses more
 MAX_PART_PASSAGES = 400
-
-
-@dataclass(frozen=True)
-class DocumentPassage:
-    text: str
-    paragraph: prose.Paragraph
-    mark: str
-
-
-@lru_cache(maxsize=1)  # one run follows another on the same document
-def _passages(page: StoredPage) -> list[DocumentPassage]:
-    prefix, found = marks_of(page.url), dict[str, DocumentPassage]()
-    for paragraph in page.paragraphs:
-        for whole in () if paragraph.is_pointer else map(strip_bullet, prose.passages(paragraph)):
-            for text in [whole] if len(whole) <= MAX_QUOTE_CHARACTERS else split(whole):
-                found.setdefault(text, DocumentPassage(text, paragraph, prefix + digest(text)[:12]))
-    return list(found.values())
 
 
 def unread_parts(
@@ -53,7 +32,7 @@ def unread_parts(
     room = min(part_tokens(model.context_window, small=model.small), MAX_PART_TOKENS)
     parts: list[list[DocumentPassage]] = []
     left = 0
-    for passage in (passage for passage in _passages(page) if passage.mark not in read):
+    for passage in (passage for passage in passages_of(page) if passage.mark not in read):
         cost = estimate_tokens(passage.text) + 1
         if cost > left or len(parts[-1]) == MAX_PART_PASSAGES:
             parts.append([])
