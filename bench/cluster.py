@@ -7,6 +7,10 @@
 `faults` sends each user two chats through two servers, while three workers reflect on them.
 Meanwhile it kills and freezes those processes, wipes their caches, and restarts Temporal and
 SeaweedFS. With --no-fence, heads are written unconditionally, and it must find faults.
+
+`scaling` has a model that takes 1 s, and one turn at a time in each worker. The estimate for a
+million users multiplies the figures of `costs` by 100,000 users a day, each with 40 messages, 20
+contexts, 4 turns that wait 20 s for a model, and 2 new machines, averaged over the day.
 """
 
 from __future__ import annotations

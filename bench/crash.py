@@ -8,6 +8,9 @@ kill themselves at a random line that they execute while they hold the workspace
 
 Half of the kills hit that workspace. The rest hit another, in which statements are reworded,
 corrected, edited, moved, undone, removed, made private and forgotten (see crash_stories.py).
+
+Files are checked for tearing after each kill. At the end, one tick must finish all work, and each
+entry must stand once, with a record that has its file and block id.
 """
 
 from __future__ import annotations

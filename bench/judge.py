@@ -10,6 +10,9 @@ part refused. The everyday cases are model-labelled.
 `--torch PYTHON CHECKPOINT CHECKPOINT` puts the same questions to the same model in torch. That
 Python needs torch and transformers. Each checkpoint is a folder with the config.json and
 model.safetensors of a repository in ghost/models/local_judge.py.
+
+The true claims are LoCoMo's model-written observations, and the false ones were made from those by
+rule. The thresholds were fitted on everyday-tune.jsonl and on conv-26, 30 and 41.
 """
 
 import argparse

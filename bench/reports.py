@@ -4,6 +4,9 @@
 
 FOLDER holds the saved pages that bench/reports.toml names, and is served on loopback. The claims
 make one report in each vendor's shape. A scripted small model names the notes.
+
+The claims are model-labelled, and no threshold was fitted on them. The true ones take turns at
+being cited rightly, with a swapped source, and with a dead link whose page other claims cite.
 """
 
 from __future__ import annotations

@@ -3,6 +3,15 @@
     python bench/runtime.py [reflection] [parallel] [tick] [serve]
 
 It exits with 1 if a figure misses its target. CPU time includes the Lua workers.
+
+- reflection: the median of 21 ticks, each of which runs the bundled chat-reflection on a
+  six-message chat against an instant model. The usual workspace has 300 notes, diary days and
+  finished chats. The judge is a stand-in, and the search model's process is not in the CPU time.
+- parallel: one tick over 64 such chats, 16 at once, with a model that takes 1 s a call.
+- tick: the median of 201 ticks with nothing due, alternating between two workspaces that are filled
+  with copies of one real reflection's rows.
+- serve: the resident memory of `ghost serve` and its children in the usual workspace, after a
+  reflection, once the search model's processes have ended.
 """
 
 from __future__ import annotations

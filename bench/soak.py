@@ -4,6 +4,11 @@
 
 Ten chats a day go through the bundled agents and the default crontab, on a fake clock. One process
 lives through the whole run, so that a leak shows. Kills hit forks of it, which take over a tick.
+
+CPU time includes the Lua workers, and is a multiple of a fixed workload that is timed after each
+chat, so that a busy machine counts for little. `context` searches all that was ever said, so it is
+held only to growing no faster than the history. Disk growth is higher until run logs begin to
+expire. Embeddings are off, and the path for small models and the channels are not covered.
 """
 
 from __future__ import annotations

@@ -28,7 +28,7 @@ from ghost.tools.findings import load
 
 AGENT = "document-reflection"
 
-# What that agent takes. The embedded model's pace is from docs/documents.md; the rest is assumed.
+# What that agent takes. The embedded model's pace was timed on one core; the rest is assumed.
 _EMBEDDED_TOKENS_A_SECOND = 65
 _SMALL_RUN = (9000, 30)  # tokens beyond the part's own, and seconds
 _LOOP_RUN = (12_000, 40)

@@ -27,7 +27,7 @@ def open_cluster(cache: str | None = None) -> Iterator[GhostPool]:
     from ghost.pool.pool import GhostPool
 
     if not (config := read_config()).cluster:
-        raise ConfigError("The config has no [cluster] table. See docs/cluster.md.")
+        raise ConfigError("The config has no [cluster] table. See docs/users.md.")
     # One folder for all, so that the next process removes what a killed one has left.
     folder = cache or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ghost", "cluster")
     with GhostPool(folder, config=config, notify=warn) as pool:

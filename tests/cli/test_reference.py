@@ -1,6 +1,5 @@
 """docs/commands.md is made from the commands. Run this file to write it anew."""
 
-import inspect
 from pathlib import Path
 
 import click
@@ -8,54 +7,34 @@ import click
 from ghost.cli import cli
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
-SHARED = {"--workspace", "--config", "--json"}
 HEAD = """\
 # Commands
 
 <!-- Made from the commands: run `make docs` after changing one. -->
 
-Results go to stdout, progress and warnings to stderr. The exit code is 0 for success, 1 for failure
-and 2 for a wrong call. `ghost --version` gives the version, and `-h` any command's help.
+Find a command here, and add `-h` to it for its options. Those that report take `--json`.
+Results go to stdout and warnings to stderr. The exit code is 0 for success, 1 for failure and 2 for
+a wrong call. `--workspace FOLDER` and `--config FILE` work with every command.
 
-`--workspace FOLDER` and `--config FILE` may stand before the command or after it. A command that
-needs the workspace makes it if the folder is missing or empty, and says so on stderr.
-
-| Command | Does | Options |
-|---|---|---|
+| `ghost` | Does |
+|---|---|
 """
 
 
-def rows(group, parent):
-    for name, command in sorted(group.commands.items()):
-        context = click.Context(command, parent, name)
-        is_group = isinstance(command, click.Group)
-        if not is_group or command.invoke_without_command:
-            yield row(command, context)
-        if is_group:
-            yield from rows(command, context)
-
-
-def row(command, context):
-    usage = [word for parameter in command.params for word in parameter.get_usage_pieces(context)]
-    options = [
-        option(parameter, context)
-        for parameter in command.params
-        if isinstance(parameter, click.Option) and not SHARED & set(parameter.opts)
-    ]
-    if any("--json" in parameter.opts for parameter in command.params):
-        usage.append("[--json]")
-    does = " ".join(inspect.cleandoc(command.help).split())
-    cells = (f"`{' '.join([context.command_path, *usage])}`", does, "<br>".join(options))
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
-
-
-def option(parameter, context):
-    names, _ = parameter.get_help_record(context)
-    return f"`{names.replace('INTEGER RANGE', 'N')}` {parameter.help}"
+def row(name, command):
+    does = command.get_short_help_str(limit=200)
+    if isinstance(command, click.Group):
+        usage = f"`{name}`"
+        does += " Subcommands: " + ", ".join(f"`{each}`" for each in sorted(command.commands)) + "."
+    else:
+        context = click.Context(command)
+        pieces = [piece for each in command.params for piece in each.get_usage_pieces(context)]
+        usage = f"`{' '.join([name, *pieces])}`".replace("|", r"\|")
+    return f"| {usage} | {does} |\n"
 
 
 def reference():
-    return HEAD + "".join(rows(cli, click.Context(cli, info_name="ghost")))
+    return HEAD + "".join(row(*each) for each in sorted(cli.commands.items()))
 
 
 def test_the_page_is_current():

@@ -23,7 +23,7 @@ LARGE_TOKENS = 250_000
 LARGE_SECONDS = 15 * 60
 
 # What the default idle agent takes. The embedded model's times follow from its speed in
-# docs/models.md; the other times are assumed.
+# docs/performance.md; the other times are assumed.
 _TEXT_BYTES_A_TOKEN = 4
 _LOOP_CALLS = 2  # write and end; each sends the prompt and the chat again
 _LOOP_PROMPT_TOKENS = 2200  # with the tools, and the statements that bear on the chat
