@@ -8,15 +8,16 @@ import threading
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from types import TracebackType
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from ghost.api.dashboard import Dashboard
 from ghost.authoring.annotations import refresh
 from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import locate
-from ghost.host.bridge import Host, guarded
+from ghost.host.bridge import Host, ToolOptions, guarded
 from ghost.host.stop import Stop
 from ghost.models.types import Request
 from ghost.runtime.commit.report import report
@@ -131,11 +132,21 @@ class Core:
         """
         return self._host.off_loop(lambda: method(*args, **options))
 
+    @overload
     def add_tool(
-        self, function: Callable[P, T], *, name: str | None = None, description: str | None = None
-    ) -> Callable[P, T]:
+        self, function: Callable[P, T], **options: Unpack[ToolOptions]
+    ) -> Callable[P, T]: ...
+
+    @overload
+    def add_tool(
+        self, **options: Unpack[ToolOptions]
+    ) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+
+    def add_tool(self, function: Any = None, **options: Unpack[ToolOptions]) -> Any:
         """Offer a function to the agents that list it in `tools`. Also a decorator: `@g.tool`."""
-        self._host.add_tool(function, name, description)
+        if function is None:
+            return partial(self.add_tool, **options)
+        self._host.add_tool(function, **options)
         return function
 
     tool = add_tool

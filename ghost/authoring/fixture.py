@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,6 +35,7 @@ from ghost.pages.engines import Result
 from ghost.runtime.attempt.toolbox import data
 from ghost.runtime.commit.report import report
 from ghost.runtime.control import Control
+from ghost.runtime.host_functions import HostTool
 from ghost.runtime.runtime import Runtime
 from ghost.runtime.schedule import scheduler
 from ghost.store.runs import Run
@@ -174,9 +175,11 @@ class Fixture:
                 self._script.call(result, arguments, missing, lambda v: _typed(v, str, what))
             )
 
-        real = BUILTIN.get(_typed(name, str, "the name"))
-        stub = Tool(name, name, {"type": "object", "properties": {}}, call)
-        self._runtime.tools[name] = replace(real, call=call) if real else stub
+        unknown = Tool(name, name, {"type": "object", "properties": {}}, call)
+        real = BUILTIN.get(_typed(name, str, "the name"), unknown)
+        self._runtime.tools[name] = HostTool(
+            name, real.description, real.parameters, call, also=real.also, read_only=True
+        )
 
     def reply(self, *replies: Json) -> None:
         for reply in replies:

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from ghost.base.errors import GhostError, InputError, ProviderError, Refusal, RunError
 from ghost.base.fences import unwrap
@@ -24,9 +24,10 @@ from ghost.models import waiting
 from ghost.models.scripted import FunctionModel
 from ghost.models.types import Reply, Request
 from ghost.runtime.control import Stopped
+from ghost.runtime.host_functions import HostTool
 from ghost.runtime.runtime import Event, Runtime
 from ghost.tools.builtin import BUILTIN
-from ghost.tools.tool import Scope, Tool
+from ghost.tools.tool import Unanswered
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -50,6 +51,12 @@ def guarded(cls: type[T]) -> type[T]:
         if inspect.isfunction(method) and not name.startswith("_") and name != "close":
             setattr(cls, name, guard(method))
     return cls
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str | None
+    description: str | None
+    read_only: bool  # it changes nothing, so dry, held and repeated runs call it too
 
 
 class Host:
@@ -104,7 +111,13 @@ class Host:
         self._runtime.listeners.append(notify)
         return stop
 
-    def add_tool(self, function: Callable[..., Any], name: str | None, about: str | None) -> None:
+    def add_tool(
+        self,
+        function: Callable[..., Any],
+        name: str | None = None,
+        description: str | None = None,
+        read_only: bool = False,
+    ) -> None:
         from ghost.host.signature import describe
 
         name = name or getattr(function, "__name__", "")
@@ -114,20 +127,22 @@ class Host:
         if name in BUILTIN or name in TOOL_ALIASES:
             raise InputError(f"'{name}' is a built-in tool. Pass another name=...")
         summary, parameters = describe(function, name)
-        if not (about or summary):
+        if not (description or summary):
             raise InputError(f"The tool '{name}' needs a docstring, or description=...")
 
-        def call(scope: Scope, arguments: dict[str, Any]) -> str:
+        def call(_: object, arguments: dict[str, Any]) -> str:
             try:
                 text = _as_text(self._call(lambda: function(**arguments), AWAIT_SECONDS))
             except Stopped:
                 raise
             except (Exception, SystemExit) as error:
                 reason = str(error) if isinstance(error, Refusal) else f"{name}: {_named(error)}"
-                raise Refusal(mask(reason)) from error
+                fault = Unanswered if isinstance(error, TimeoutError) else Refusal
+                raise fault(mask(reason)) from error
             return text
 
-        self._runtime.tools[name] = Tool(name, about or summary, parameters, call)
+        tool = HostTool(name, description or summary, parameters, call, read_only=read_only)
+        self._runtime.tools[name] = tool
         self._runtime.host_functions.add("tool", name)
 
     def add_model(self, function: Callable[[Request], Any], alias: str, **given: Any) -> None:

@@ -9,9 +9,10 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 
 from ghost.api import Ghost
 from ghost.api.core import P, PathLike, T, checked_time, to_stderr
@@ -20,6 +21,7 @@ from ghost.base.config import Config, load_config
 from ghost.base.errors import ConfigError, InputError
 from ghost.base.workspace import Workspace
 from ghost.host.active_calls import ActiveCalls, ClosedError
+from ghost.host.bridge import ToolOptions
 from ghost.models.types import Request
 from ghost.pool import scripts
 from ghost.pool.local import LocalUsers
@@ -172,11 +174,21 @@ class GhostPool:
         """The secret with which a program may act for any user."""
         return self._users.admin_key(renew=renew)
 
+    @overload
     def add_tool(
-        self, function: Callable[P, T], *, name: str | None = None, description: str | None = None
-    ) -> Callable[P, T]:
+        self, function: Callable[P, T], **options: Unpack[ToolOptions]
+    ) -> Callable[P, T]: ...
+
+    @overload
+    def add_tool(
+        self, **options: Unpack[ToolOptions]
+    ) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+
+    def add_tool(self, function: Any = None, **options: Unpack[ToolOptions]) -> Any:
         """As `Ghost.add_tool`, for every user."""
-        self._set_up(lambda ghost: ghost.add_tool(function, name=name, description=description))
+        if function is None:
+            return partial(self.add_tool, **options)
+        self._set_up(lambda ghost: ghost.add_tool(function, **options))
         return function
 
     tool = add_tool

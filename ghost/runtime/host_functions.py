@@ -6,6 +6,10 @@ and leaves the run to the program that has it.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
 from ghost.models.registry import Absent
 from ghost.store.store import Store
 from ghost.tools.tool import Tool
@@ -32,11 +36,17 @@ class HostFunctions:
                 self._store.runs.update(run.id, not_before=None, outages=0)
 
 
-class HostTools(dict[str, Tool]):
+@dataclass(frozen=True)
+class HostTool(Tool):
+    call: Callable[[object, dict[str, Any]], str]  # needs no run, so an approval can make it
+    read_only: bool = False
+
+
+class HostTools(dict[str, HostTool]):
     """This process's Python tools. Looking up another program's raises Absent."""
 
     def __init__(self, host_functions: HostFunctions) -> None:
         self._host_functions = host_functions
 
-    def __missing__(self, name: str) -> Tool:
+    def __missing__(self, name: str) -> HostTool:
         raise Absent("tool", name) if self._host_functions.knows("tool", name) else KeyError(name)

@@ -34,7 +34,6 @@ from ghost.store.loss import open_database
 from ghost.store.runs import Run
 from ghost.store.steps import Step
 from ghost.store.store import Store
-from ghost.tools.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class Runtime:
         self.judge: Judge = (
             real.judge if real else judge_of(config, self.local_judge, self.models, self.usage)
         )
-        self.tools: dict[str, Tool] = real.tools if real else HostTools(self.host_functions)
+        self.tools: HostTools = real.tools if real else HostTools(self.host_functions)
         self.listeners: list[Callable[[Event], None]] = real.listeners if real else []
         self.schedule = Schedule(self.scripts, self.store, config, notify)
         self.traits = TraitsCache(self.scripts, config.zone)

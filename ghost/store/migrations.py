@@ -337,6 +337,8 @@ ALTER TABLE reviews ADD COLUMN cleared INTEGER NOT NULL DEFAULT 0;
 
 -- JSON: what the run was allowed, which bounds its children too. NULL means everything.
 ALTER TABLE runs ADD COLUMN grants TEXT;
+-- How many calls that change something outside it has made, over all its attempts.
+ALTER TABLE runs ADD COLUMN calls_sent INTEGER NOT NULL DEFAULT 0;
 
 -- What agents have told the operator with `notify`, until it is dismissed.
 CREATE TABLE notices (

@@ -26,5 +26,8 @@ class Notices(Table):
         )
         return [Notice(run, agent, self._time(time), text) for run, agent, time, text in rows]
 
+    def remove(self, run: str, text: str) -> None:
+        self.db.execute("DELETE FROM notices WHERE run = ? AND text = ?", run, text)
+
     def dismiss(self, run: str) -> bool:
         return bool(self.db.execute("DELETE FROM notices WHERE run = ?", run))

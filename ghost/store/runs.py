@@ -175,6 +175,12 @@ class Runs(Table):
         if grants != self.grants(id):
             self.db.execute("UPDATE runs SET grants = ? WHERE id = ?", to_json([*grants.given]), id)
 
+    def calls_sent(self, id: str) -> int:
+        return int(self._row(id, "calls_sent")[0])
+
+    def count_sent(self, id: str) -> None:
+        self.db.execute("UPDATE runs SET calls_sent = calls_sent + 1 WHERE id = ?", id)
+
     def find(self, prefix: str) -> Run:
         """The run with this id, or the only one whose id starts so."""
         prefix = prefix.strip().lower()

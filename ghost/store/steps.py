@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ghost.base.secrets import mask_all
+from ghost.base.secrets import mask, mask_all
 from ghost.store.runs import RefusedStatement, to_json
 from ghost.store.table import Table
 
 LEFT_OUT = "left out"  # the kind of step for a call that a dry or held run did not make
+SENT = "sent"  # and for one that changes something outside, logged before it is made
 
 
 @dataclass(frozen=True)
 class Step:
-    kind: str  # start, model, tool, print, left out or error
+    kind: str  # start, model, tool, print, sent, left out or error
     time: datetime
     data: dict[str, Any] = field(default_factory=dict)
 
@@ -50,6 +51,18 @@ class Steps(Table):
             "SELECT json_extract(data, '$.text') FROM steps WHERE run = ?1 AND kind = ?2 AND seq > "
             "(SELECT max(seq) FROM steps WHERE run = ?1 AND kind = 'start') ORDER BY seq",
             *(id, LEFT_OUT),
+        )
+
+    def sent(self, id: str) -> list[dict[str, Any]]:
+        sql = "SELECT data FROM steps WHERE run = ? AND kind = ? ORDER BY seq"
+        return [*map(json.loads, self.db.column(sql, id, SENT))]
+
+    def complete_sent(self, id: str, field: str, text: str) -> None:
+        """Add the result or the refusal to the run's last such step."""
+        self.db.execute(
+            "UPDATE steps SET data = json_set(data, '$.' || ?, ?) "
+            "WHERE seq = (SELECT max(seq) FROM steps WHERE run = ? AND kind = ?)",
+            *(field, mask(text), id, SENT),
         )
 
     def delete_before(self, time: datetime) -> None:

@@ -11,13 +11,14 @@ from ghost.base.config import Config, HttpService
 from ghost.base.errors import Refusal
 from ghost.base.text import clip
 from ghost.tools.credentials import Credentials
-from ghost.tools.tool import TEXT, Tool, schema
+from ghost.tools.tool import TEXT, Tool, Unanswered, schema
 
 if TYPE_CHECKING:
     from httpx import URL
 
 TIMEOUT_SECONDS = 45
 ERROR_TOKENS = 500
+_GATEWAY_FAULTS = (502, 504)  # the service behind it may have done the work
 _METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 # These would change where the request goes, where it ends, or what it does.
 _RESERVED = re.compile(r"(?i)host|content-length|transfer-encoding|x-(http-)?method(-override)?")
@@ -57,29 +58,36 @@ def _is_under(url: URL, start: URL) -> bool:
     return is_same and is_below and not (climbs or url.userinfo)
 
 
-def send(config: Config, args: dict[str, Any]) -> str:
+def send(config: Config, args: dict[str, Any], idempotency_key: str = "") -> str:
     """The answer's body. A redirect is not followed, as it would take the secrets along."""
+    from httpx import ConnectError, ConnectTimeout
+
     from ghost.pages.transfer import Deadline, FetchError, get, system_resolve
 
     name, service, url = _service(config, args)
     credentials, method = Credentials(f"http.{name}"), args.get("method", "GET")
     body, headers = args.get("body", ""), {"Accept": "*/*"}
+    if idempotency_key:
+        headers["Idempotency-Key"] = idempotency_key
     if not isinstance(body, str):
         body, headers["Content-Type"] = json.dumps(body), "application/json"
     for given in (args.get("headers", {}), credentials.filled(service.headers)):
         headers |= {key.title(): value.strip() for key, value in given.items()}
     if service.query:
         url = url.copy_merge_params(credentials.filled(service.query))
-    deadline = Deadline(TIMEOUT_SECONDS)
+    deadline, addresses = Deadline(TIMEOUT_SECONDS), None
     try:
         addresses = deadline.wait_for(lambda: system_resolve(url.raw_host.decode()))
         with get(url, addresses, headers, deadline, method, body.encode()) as reply:
             text = credentials.masked(_text(reply.read(), reply.headers.get("content-type", "")))
     except (FetchError, UnicodeError) as error:
-        raise Refusal(credentials.masked(f"{method} to {name} failed: {error}.")) from None
+        is_unsent = not addresses or isinstance(error.__cause__, ConnectError | ConnectTimeout)
+        fault = Refusal if is_unsent else Unanswered
+        raise fault(credentials.masked(f"{method} to {name} failed: {error}.")) from None
     if not 200 <= reply.status < 300:
         moved = credentials.masked(reply.headers.get("location", ""))
-        raise Refusal(f"HTTP {reply.status}: {clip(moved or text, ERROR_TOKENS)}")
+        fault = Unanswered if reply.status in _GATEWAY_FAULTS else Refusal
+        raise fault(f"HTTP {reply.status}: {clip(moved or text, ERROR_TOKENS)}")
     return text
 
 

@@ -13,6 +13,7 @@ from ghost.base.config import Config
 from ghost.base.errors import Refusal
 from ghost.base.text import one_line
 from ghost.tools.credentials import Credentials
+from ghost.tools.tool import Unanswered
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
@@ -92,7 +93,8 @@ class McpClient:
             last = self._errors.read().strip().rpartition("\n")[2]
             cause = f"{error or type(error).__name__}" + f" Its last words: {last}" * bool(last)
             cause = one_line(self._credentials.masked(cause))[:600]
-            raise Refusal(f"The MCP server '{self._name}' failed: {cause}") from None
+            fault = Unanswered if self._open else Refusal
+            raise fault(f"The MCP server '{self._name}' failed: {cause}") from None
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Client]:

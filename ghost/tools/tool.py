@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ghost.base.clock import Clock
 from ghost.base.config import Config
+from ghost.base.errors import Refusal
 from ghost.base.grants import Grants
 from ghost.base.workspace import Workspace
 from ghost.memory.changes import ChangeSet
@@ -25,6 +26,10 @@ T = TypeVar("T")
 TEXT = {"type": "string"}
 TEXTS: dict[str, Any] = {"type": "array", "items": TEXT, "maxItems": 200}
 EVIDENCE = {**TEXTS, "description": "Exact quotes from the messages or pages."}
+
+
+class Unanswered(Refusal):
+    """A call has left the machine or the process, and may or may not have had its effect."""
 
 
 @dataclass(frozen=True)

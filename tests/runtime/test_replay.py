@@ -11,7 +11,6 @@ from websites import Website
 from ghost.base.errors import InputError
 from ghost.runtime.control import Control
 from ghost.runtime.schedule import scheduler
-from ghost.tools.tool import Tool, schema
 
 CONE = "We fire the kiln at cone 6."
 LOOP = """tools = { "diary_append", "knowledge_search" }, build = function(ctx)
@@ -132,9 +131,7 @@ def test_research_replays_with_the_web_gone(make_world):
 
 def test_a_tool_of_the_host_is_never_called_again(world):
     sent = []
-    world.runtime.tools["mail"] = Tool(
-        "mail", "Send.", schema({}, to={}), lambda _, a: sent.append(a) or "Sent."
-    )
+    world.ghost.add_tool(lambda to: sent.append({"to": to}), name="mail", description="Sends.")
     run = world.script('return ctx:call_tool("mail", { to = "a" })', "mail")
     assert_same(world, run)
     body = 'return ctx:call_tool("mail", { to = "b" })'

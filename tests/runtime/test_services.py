@@ -1,17 +1,31 @@
 """`http_request` and MCP servers, against servers on loopback and in child processes."""
 
 import json
+import signal
+import subprocess
 import sys
+from functools import partial
 
 import pytest
 from harness import call, calls, once, results
 from wire import Loopback
 
+from ghost import Ghost
 from ghost.base.config import HttpService, McpServer, load_config
-from ghost.base.errors import ConfigError
+from ghost.base.errors import ConfigError, InputError, RunError
 
 SECRET = "plain/words+here"
 POST = 'ctx:call_tool("http_request", { method = "post", url = args.url, body = { n = 1 } })'
+KILLED = """
+import sys
+from ghost import Ghost
+from ghost.base.config import Config, HttpService
+
+root, url = sys.argv[1:]
+ghost = Ghost(root, config=Config(http={"shop": HttpService(url)}))
+ghost.add_model(str)
+ghost.run("a", {"url": url})
+"""
 SERVER = """
 import os, sys
 from mcp.server.mcpserver import MCPServer
@@ -40,6 +54,8 @@ def shop(monkeypatch):
     def respond(received):
         if "moved" in received.path:
             return 302, {"location": "/api/elsewhere"}, ""
+        if "gateway" in received.path:
+            return 504, {}, ""
         said = {"says": "Clay costs 9 euros.", "echo": [received.headers, received.path]}
         return 404 if "gone" in received.path else 200, {}, said
 
@@ -142,6 +158,102 @@ def test_a_repeated_attempt_does_not_post_again(world, shop):
     for _ in range(2):
         assert world.ghost.retry(run.id)[0].status == "failed"
     assert len(shop.received) == 2
+
+
+def keys(shop):
+    return [sent.headers["idempotency-key"] for sent in shop.received]
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_kill_does_not_repeat_a_post(make_world, tmp_path, is_answered):
+    def respond(received):
+        if child.poll() is None and (received.method == "GET" or not is_answered):
+            child.kill()
+            child.wait()
+        return 200, {}, "Ordered."
+
+    with Loopback(respond) as shop:
+        world = make_world(http={"shop": HttpService(shop.address)})
+        body = f'local said = {POST} ctx:call_tool("http_request", args) return said'
+        world.agent("a", f"run = function(ctx, args) {body} end")
+        child = subprocess.Popen([sys.executable, "-c", KILLED, world.root, shop.address])
+        assert child.wait() == -signal.SIGKILL
+        (run,) = world.ghost.tick()
+        shop.received[:] = [sent for sent in shop.received if sent.method == "POST"]
+        assert len(shop.received) == 1
+        if is_answered:
+            assert (run.status, run.result) == ("done", "Ordered.")
+        else:
+            assert run.status == "held" and "may have done this already" in run.left_out[0]
+            world.ghost.approve(run.id)
+            shop.received[:] = [sent for sent in shop.received if sent.method == "POST"]
+            assert keys(shop) == keys(shop)[:1] * 2
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "posts"),
+    [("gone", "failed", 2), ("gateway", "held", 1), ("orders", "failed", 1)],
+)
+def test_a_post_is_sent_again_only_if_it_was_refused(world, shop, path, status, posts):
+    body = f"if not {POST}:find('left_out') then error('no') end"
+    run = world.script(body, args={"url": f"{shop.address}/api/{path}"})
+    assert world.ghost.retry(run.id)[0].status == status
+    assert len(set(keys(shop))) == len(shop.received) == posts
+
+
+def test_a_post_that_found_no_server_is_sent_again(make_world):
+    with Loopback(lambda _: (200, {}, "")) as closed:
+        world = make_world(http={"shop": HttpService(closed.address)})
+    run = world.script(POST, args={"url": closed.address})
+    assert "no connection" in world.ghost.retry(run.id)[0].error
+
+
+@pytest.mark.parametrize("is_log_lost", [False, True])
+def test_a_repeat_in_other_words_or_with_no_log_is_held(world, shop, is_log_lost):
+    world.agent(
+        "a", 'tools = { "http_request" }, build = function() return { system_prompt = "Go." } end'
+    )
+    order = partial(call, "http_request", method="POST", url=f"{shop.address}/api/orders")
+    world.play = [calls(order(body='"Clay."')), RunError("no")]
+    run = world.ghost.run("a")
+    if is_log_lost:
+        world.runtime.store.steps.delete_run(run.id)
+    world.play = once(order(body='"Clay."' if is_log_lost else '"Some clay."'))
+    assert (world.ghost.retry(run.id)[0].status, len(shop.received)) == ("held", 1)
+
+
+def test_a_python_tool_is_left_out_unless_it_only_reads(world):
+    made = []
+    world.ghost.add_tool(lambda: made.append("mail"), name="mail", description="Sends.")
+
+    @world.ghost.tool(read_only=True)
+    def look():
+        "Looks."
+        made.append("look")
+
+    body = 'ctx:hold() ctx:call_tool("look") ctx:call_tool("mail")'
+    dry, held = (world.script(body, "look mail", dry_run=dry) for dry in (True, False))
+    assert dry.left_out == held.left_out == ["mail {}"] and made == ["look", "look"]
+    other = Ghost(world.root, config=world.runtime.config)
+    with other, pytest.raises(InputError, match="program that calls add_tool"):
+        other.approve(held.id)
+    world.ghost.approve(held.id)
+    assert made[2:] == ["mail"] and world.ghost.status().notices == []
+    failed = world.script('ctx:call_tool("mail") error("no")', "mail")
+    world.ghost.retry(failed.id)
+    assert made[3:] == ["mail"]
+
+
+def test_an_approval_that_is_stopped_among_its_calls_leaves_a_notice(world):
+    @world.ghost.tool
+    def mail():
+        "Sends."
+        raise KeyboardInterrupt
+
+    held = world.script('ctx:hold() ctx:call_tool("mail")', "mail")
+    with pytest.raises(KeyboardInterrupt):
+        world.ghost.approve(held.id)
+    assert "not all its calls are made" in world.ghost.status().notices[0].text
 
 
 def test_an_mcp_servers_tools_serve_scripts_and_models(make_world, shop, tmp_path):

@@ -179,15 +179,15 @@ class Attempt:
         names = tuple(name for name in agent.tools if grants.has(permissions.of_tool(name, ())))
         services = Services(
             runtime,
-            self.run.id,
             self.scope,
             self.recorder,
+            self._log,
             lambda: runtime.is_dry_run or self._is_reviewed,
         )
         self.outcome.calls = services.left_out
         served = services.tools(names)
         listed = listed_tools(replace(agent, tools=names), runtime.tools, served)
-        everything = BUILTIN | served | runtime.tools
+        everything = BUILTIN | served
         built_in = BUILTIN if self.guest is None else guests.TOOLS
         tools = {name: everything[name] for name in (*built_in, *listed)}
         if not grants.has("network"):
@@ -285,8 +285,8 @@ class Attempt:
             self.scope.changes.check(fact.path, "\n".join(r.quote for r in fact.receipts), "")
         self.preconditions.mark = self.reading.start if part.mark else None
         if self.is_held or self.runtime.is_dry_run:
-            for name, args in (*outcome.calls, *(("notify", text) for text in outcome.notices)):
-                self.log(LEFT_OUT, {"text": f"{name} {to_json(args)}"})
+            for text in outcome.notices:
+                self.log(LEFT_OUT, {"text": f"notify {to_json(text)}"})
         return outcome
 
     def _hook(self, function: LuaFunction, *args: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ def load_checked(
     workspace: Workspace,
     name: str,
     config: Config,
-    tools: dict[str, Tool],
+    tools: Mapping[str, Tool],
     models: Models | None,
     problems: list[GhostError] | None = None,
 ) -> Agent:

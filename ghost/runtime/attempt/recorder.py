@@ -98,7 +98,7 @@ class Recorder:
         reading: Reading,
         now: datetime,
     ) -> None:
-        """Record the run's fetches, and its calls of tools that leave the workspace."""
+        """Record the run's fetches and searches."""
         fetch = pages.download
 
         def recorded_fetch(url: str) -> Page:
@@ -108,9 +108,8 @@ class Recorder:
             return Page(**page | {"requested": tuple(page["requested"])})
 
         pages.download = recorded_fetch  # type: ignore[method-assign]
-        for name in tools:
-            if name == "web_search" or name in self._runtime.tools:
-                tools[name] = self._recorded(tools[name])
+        if search := tools.get("web_search"):
+            tools["web_search"] = self._recorded(search)
         self._start |= {
             "now": int(now.timestamp()),
             "messages": reading.last_seq,
@@ -125,9 +124,8 @@ class Recorder:
         def call(scope: Scope, arguments: dict[str, Any]) -> str:
             text: str = self.outside(tool.name, arguments, lambda: tool.call(scope, arguments))
             # What the tool itself notes, for when it was not called.
-            if tool.name == "web_search":
-                self.leads += (urls := re.findall(r"^URL: (.+)", text, re.MULTILINE))
-                scope.pages.offer(urls)
+            self.leads += (urls := re.findall(r"^URL: (.+)", text, re.MULTILINE))
+            scope.pages.offer(urls)
             return text
 
         return replace(tool, call=call)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -40,10 +40,10 @@ class Finished(Exception):
 
 
 def listed_tools(
-    agent: Agent, added: dict[str, Tool], served: dict[str, Tool] | None = None
+    agent: Agent, added: Mapping[str, Tool], served: dict[str, Tool] | None = None
 ) -> dict[str, Tool]:
-    """`served` are the tools of the config's services. `mcp.NAME` lists all of a server's."""
-    known = BUILTIN | (served or {}) | added
+    """`served` are the tools that reach outside. `mcp.NAME` lists all of a server's."""
+    known = {**BUILTIN, **added, **(served or {})}
     listed: dict[str, Tool] = {}
     for name in agent.tools:
         found = {k: tool for k, tool in known.items() if f"{k}.".startswith(f"{name}.")}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ghost.base.errors import Conflict, InputError
-from ghost.runtime.attempt.services import make_calls
+from ghost.runtime.attempt.services import make_calls, sender_of
 from ghost.runtime.commit.commit import commit, move_mark
 from ghost.runtime.commit.outcome import Outcome, Preconditions
 from ghost.runtime.control import Control
@@ -28,14 +28,26 @@ def approve(runtime: Runtime, id: str, control: Control) -> str:
     chat = runtime.chats.get(run.chat) if run.chat else None
     if chat and chat.private:
         raise InputError(f"The chat '{chat.id}' is private now. Run `ghost reject {run.id}`.")
+    for name, _ in outcome.calls:
+        sender_of(runtime, name)  # which refuses while the run is still held
+    # It is saved with the commit, and stays only if Ghost is stopped before the last call.
+    unfinished = (
+        f"Run {run.id} is saved, but not all its calls are made. See `ghost show {run.id}`."
+    )
+
+    def warn() -> None:
+        if outcome.calls:
+            runtime.store.notices.add(run.id, unfinished, control.clock())
+
     try:
-        commit(runtime, run, outcome, preconditions, control.clock())
+        commit(runtime, run, outcome, preconditions, control.clock(), warn)
     except Conflict as conflict:
         raise Conflict(
             f"Cannot apply run {run.id}: {conflict}. Nothing was changed. "
             f"`ghost retry {run.id}` runs it again on the files as they are now."
         ) from None
     make_calls(runtime, run.id, outcome.calls, control.clock)
+    runtime.store.notices.remove(run.id, unfinished)
     runtime.emit(Event("ended", runtime.store.runs.get(run.id)))
     return run.id
 
