@@ -21,6 +21,7 @@ YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
 
 _UNSPACED = ("zh", "ja")
 _SHORT_WEEKDAYS = ("mon", "tue", "tues", "wed", "thu", "fri")  # the others are also words
+_NO_MONTHS = ("ago", "gen", "mag", "out", "set")  # abbreviations that are English words
 
 
 @cache
@@ -67,7 +68,8 @@ class DateWords:
         if key in WEEKDAYS:
             fewest = 5 if self.is_spaced else 2
             return [n for n in names if len(n) >= fewest or (short and n in _SHORT_WEEKDAYS)]
-        return [n for n in names if not self.is_spaced or len(n) > 2 or key == "year"]
+        fewest = 1 if not self.is_spaced else 2 if key == "year" else 3  # French "an"
+        return [n for n in names if len(n) >= fewest and n not in _NO_MONTHS]
 
     def key_of(self, name: str, keys: Sequence[str]) -> str:
         return next(k for k in keys if self.compiled(self.names([k], short=True)).fullmatch(name))

@@ -51,6 +51,23 @@ def test_numbers_in_words_and_digits(text, value):
         ("I fly tomorrow.", "Flies on 11 March 2026.", []),
         ("I fly tomorrow.", "Flies on 12 March 2026.", ["12 March 2026"]),
         ("We meet at 7 pm.", "Meets at 19:00.", []),
+        ("I take 2000 mg.", "Takes 2000 g.", ["2000 g"]),
+        ("I moved four days ago.", "Moved 4 days ago, on 6 March 2026.", []),
+        ("I moved 4 days ago.", "Moved 4 days ago (2026-03-05).", ["2026-03-05"]),
+        ("I moved 4 days ago.", "Moved 3 days ago (2026-03-06).", ["3"]),
+        ("I have lived here for four years.", "Has lived here for 4 years, since 2022.", []),
+        ("I fly tomorrow.", "Flies on 11 March with 11 cats.", ["11"]),
+        ("We go this weekend.", "Goes on 14 March.", []),
+        ("We go on the 14th.", "Goes on 14 March 2026.", []),
+        ("We go on Friday.", "Goes on 13 March, or on 14 March.", ["14 March"]),
+        ("I moved in May.", "Moved in May 2025.", []),
+        ("It is due 4/3/2026.", "Is due on 3 April 2026.", []),
+        ("Logged at 2026-03-02T09:00.", "Logged on 2 March.", []),
+        ("I take it twice a day.", "Takes it on 11 March.", ["11 March"]),
+        ("I give it five of ten.", "Gives it 5 out of 10.", []),
+        ("Ich ziehe in 3 Wochen um.", "Zog am 17. Februar um.", ["17. Februar"]),
+        ("Уезжаю через неделю.", "Уезжает 17 марта 2026.", []),
+        ("三天后搬家。", "于2026-03-13搬家。", []),
     ],
 )
 def test_figures_must_be_the_sources(source, statement, missing):
@@ -58,8 +75,24 @@ def test_figures_must_be_the_sources(source, statement, missing):
 
 
 @pytest.mark.parametrize(
+    ("source", "statement", "premise"),
+    [
+        ("three days ago", "3 days ago (2026-03-07)", "3 days ago, 2026-03-07"),
+        ("tomorrow", "Wednesday, 11 March", "Wednesday, 11 March"),
+        ("next week", "on Monday", "next week"),
+        ("early June", "late June", "early June"),
+        ("in 3 days", "3 days ago", "in 3 days"),
+    ],
+)
+def test_a_source_takes_the_statements_words_only_for_what_it_says(source, statement, premise):
+    assert figures.compare(statement, [(source, DAY)]).sources == [premise]
+
+
+@pytest.mark.parametrize(
     ("said", "text", "supported"),
     [
+        ("I moved 3 days ago.", "Moved 3 days ago (2026-03-07).", True),
+        ("I moved four days ago.", "Moved 4 days ago, on 6 March 2026.", True),
         ("I'll write to Dov tomorrow.", "I'll write to Dov tomorrow (2026-03-11).", True),
         ("I'll write to Dov tomorrow.", "I'll write to Dov tomorrow (2026-03-12).", False),
         ("I will return it on Friday.", "I will return it on Friday (2026-03-13).", True),

@@ -33,7 +33,7 @@ SAID = {
     "2019": "back in 2019|2019年",
     "": "May I ask June about the march?|this may be|30 February 2024, 2024-13, port 20245"
     "|in marketing|we sat in the sun for a second|Ich wohne hier|Guten Morgen|por la mañana"
-    "|many days ago|I built it in two days|the last Friday of the month",
+    "|many days ago|I built it in two days|the last Friday of the month|5 out of 10",
 }
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
-from ghost.memory.judge import dates
-from ghost.memory.judge.numerals import numbers
+from ghost.memory.judge.dates import Date, meant
+from ghost.memory.judge.numerals import Number, numbers
 
 Edit = tuple[int, int, str]
 
@@ -16,7 +18,7 @@ Edit = tuple[int, int, str]
 class Figures:
     """`sources` write each shared figure as the statement does, since the model cannot count."""
 
-    sources: list[str]
+    sources: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # what no source gives
     rivals: list[str] = field(default_factory=list)  # the statement, with another figure in place
     dated: str = ""  # the statement's words for the day on which it was said
@@ -24,63 +26,81 @@ class Figures:
 
 def compare(statement: str, sources: Sequence[tuple[str, date]]) -> Figures:
     """`sources` are texts with the days on which they were written, the quoted one last."""
-    figures = Figures([text for text, _ in sources])
-    rest = _dates(statement, [day for _, day in sources], figures)
-    _numbers(statement, rest, figures)
-    return figures
+    comparison = _Comparison(statement, sources)
+    comparison.numbers(comparison.dates())
+    texts = (text for text, _ in sources)
+    return replace(comparison.figures, sources=list(map(_edited, texts, comparison.edits)))
 
 
-def _dates(statement: str, days: Sequence[date], figures: Figures) -> str:
-    """Returns the statement with the dates that it has checked blanked out."""
-    today = dates.Date(0, 0, frozenset({(days[-1].year, days[-1].month, days[-1].day)}))
-    given = [dates.meant(text, day) for text, day in zip(figures.sources, days, strict=True)]
-    edits: list[list[Edit]] = [[] for _ in given]
-    exact = {claimed.start: claimed for claimed in dates.written(statement)}
-    blanks = []
-    for found in dates.meant(statement, days[-1]):
-        claimed, words = exact.get(found.start, found), statement[found.start : found.end]
-        same = [(n, d) for n, own in enumerate(given) for d in own if claimed.follows_from(d)]
-        others = [d for d in given[-1] if not claimed.follows_from(d)]
-        if found.start not in exact and numbers(words):
-            continue  # "3 weeks" is checked as a number
-        for place, match in same:
-            edits[place].append((match.start, match.end, words))
-        if same:
-            for other in others if found.start in exact else ():
-                rival = figures.sources[-1][other.start : other.end]
-                figures.rivals.append(_edited(statement, [(found.start, found.end, rival)]))
-        elif not numbers(words) or words.isdecimal():
-            continue  # a weekday or a month alone is left to the model, and 2000 may be a sum
-        elif claimed.follows_from(today) and not others:
-            figures.dated = words
-        else:
-            figures.missing.append(words)
-        blanks.append((found.start, found.end, " " * len(words)))
-    figures.sources = list(map(_edited, figures.sources, edits))
-    return _edited(statement, blanks)
+class _Comparison:
+    def __init__(self, statement: str, sources: Sequence[tuple[str, date]]) -> None:
+        self._statement, self._sources = statement, sources
+        self._quoted, self._day = sources[-1]
+        self.figures = Figures()
+        self.edits: list[list[Edit]] = [[] for _ in sources]
+
+    @cached_property
+    def _given_dates(self) -> list[list[Date]]:
+        return [meant(text, day) for text, day in self._sources]
+
+    def dates(self) -> str:
+        """Returns the statement with the dates that it has checked blanked out."""
+        day, blanks = self._day, []
+        today = Date(0, 0, frozenset({(day.year, day.month, day.day)}), "day", is_written=True)
+        worded: dict[tuple[int, Date], list[str]] = defaultdict(list)
+        counted = set()  # the sources' dates whose words must stay, for the number in them
+        for claimed in meant(self._statement, day):
+            words, given = self._statement[claimed.start : claimed.end], self._given_dates
+            same = [(n, d) for n, own in enumerate(given) for d in own if claimed.follows_from(d)]
+            others = [d for d in given[-1] if not claimed.follows_from(d)]
+            if not claimed.is_written and numbers(words):
+                counted.update(same)
+                continue  # "3 weeks" is checked as a number
+            if same:
+                for match in [m for m in same if m[1].is_written == claimed.is_written] or same:
+                    worded[match].append(words)
+                self._add_rivals(claimed, others if claimed.is_written else ())
+            elif not numbers(words) or words.isdecimal():
+                continue  # a weekday or a month alone is left to the model, and 2000 may be a sum
+            elif claimed.follows_from(today) and not others:
+                self.figures.dated = words
+            else:
+                self.figures.missing.append(words)
+            blanks.append((claimed.start, claimed.end, " " * len(words)))
+        for (place, found), wordings in worded.items():
+            words = ", ".join(dict.fromkeys(wordings))
+            if (place, found) in counted and not found.is_written:
+                self.edits[place].append((found.end, found.end, f", {words}"))
+            else:
+                self.edits[place].append((found.start, found.end, words))
+        return _edited(self._statement, blanks)
+
+    def numbers(self, rest: str) -> None:
+        certain = [claimed for claimed in numbers(rest) if claimed.certain]
+        if not certain:
+            return
+        given = [numbers(text) for text, _ in self._sources]
+        rewritten = [[(start, end) for start, end, _ in edits] for edits in self.edits]
+        in_dates = rewritten[-1] + [(d.start, d.end) for d in self._given_dates[-1] if d.is_written]
+        others = [other for other in given[-1] if other.certain and not _is_in(other, in_dates)]
+        for claimed in certain:
+            words = self._statement[claimed.start : claimed.end]
+            same = [(n, m) for n, own in enumerate(given) for m in own if claimed.equals(m)]
+            if not same:
+                self.figures.missing.append(f"{words} {claimed.unit}".strip())
+            for place, match in same:
+                if match.certain and not _is_in(match, rewritten[place]):
+                    self.edits[place].append((match.start, match.end, words))
+            self._add_rivals(claimed, (o for o in others if claimed.values.isdisjoint(o.values)))
+
+    def _add_rivals(self, claimed: Date | Number, others: Iterable[Date | Number]) -> None:
+        for other in others:
+            edit = claimed.start, claimed.end, self._quoted[other.start : other.end]
+            self.figures.rivals.append(_edited(self._statement, [edit]))
 
 
-def _numbers(statement: str, rest: str, figures: Figures) -> None:
-    given = list(map(numbers, figures.sources))
-    edits: list[list[Edit]] = [[] for _ in given]
-    quoted = figures.sources[-1]
-    taken = dates.written(quoted)
-    for claimed in numbers(rest):
-        words = statement[claimed.start : claimed.end]
-        if not claimed.certain:
-            continue
-        same = [(n, m) for n, own in enumerate(given) for m in own if claimed.equals(m)]
-        if not same:
-            figures.missing.append(f"{words} {claimed.unit}".strip())
-        for place, match in same:
-            if match.certain:
-                edits[place].append((match.start, match.end, words))
-        for other in given[-1]:
-            in_date = any(day.start <= other.start < day.end for day in taken)
-            if other.certain and not in_date and claimed.values.isdisjoint(other.values):
-                rival = quoted[other.start : other.end]
-                figures.rivals.append(_edited(statement, [(claimed.start, claimed.end, rival)]))
-    figures.sources = list(map(_edited, figures.sources, edits))
+def _is_in(number: Number, spans: Iterable[tuple[int, int]]) -> bool:
+    return any(start < number.end and number.start < end for start, end in spans)
 
 
 def _edited(text: str, edits: Iterable[Edit]) -> str:

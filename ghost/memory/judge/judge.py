@@ -19,9 +19,9 @@ _building = threading.Lock()
 
 @cache
 def _build_tables() -> None:
-    from ghost.memory.judge.dates import meant
+    from ghost.memory.judge.figures import compare
 
-    meant("", date.min)
+    compare("1", [("", date(2000, 1, 1))])
 
 
 class Judge:

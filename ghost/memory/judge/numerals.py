@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
-import regex as re
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
 LANGUAGES = ("en", "de", "es", "fr", "pt", "ru", "zh", "ja")
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # scripts that put no space between words
+# Han, hiragana and katakana, which put no space between words.
+UNSPACED = (
+    r"\u3005\u3007\u3041-\u309f\u30a1-\u30fa\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9d"
+    r"\U00020000-\U000323af"
+)
 _LETTER = rf"[^\W\d{UNSPACED}]"
 EDGE = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"  # where a word may start or end
 
@@ -60,8 +66,13 @@ def _parts(text: str) -> Iterator[Number]:
             value, cardinal = _words()[_key(written)]
             values = {Decimal(value)}
             certain = cardinal and value > 1 and written not in _HOMOGRAPHS
-        unit = symbol[1].lower() if (symbol := _UNIT.match(text, match.end())) else ""
-        yield Number(*match.span(), frozenset(values), certain, _SAME_UNIT.get(unit, unit))
+        yield Number(*match.span(), frozenset(values), certain, unit_at(text, match.end()))
+
+
+def unit_at(text: str, place: int) -> str:
+    """The unit of measure after a number that ends there, if it has one."""
+    unit = symbol[1].lower() if (symbol := _UNIT.match(text, place)) else ""
+    return _SAME_UNIT.get(unit, unit)
 
 
 def _value(digits: str) -> Decimal:
@@ -117,7 +128,9 @@ def _words() -> dict[str, tuple[int, bool]]:
 
 @cache
 def _pattern() -> re.Pattern[str]:
-    word = "|".join(map(re.escape, sorted(_words(), key=len, reverse=True)))
+    # By their first letters, so that few are tried at each place. The longest comes first.
+    words = groupby(sorted(_words(), key=lambda word: (word[0], -len(word))), key=itemgetter(0))
+    word = "|".join(f"{first}(?:{'|'.join(re.escape(w[1:]) for w in own)})" for first, own in words)
     word = word.replace(r"\ ", "[ -]").replace("е", "[её]")
     # German writes a number as one word, so a part may also begin or end at another part.
     start = rf"(?:{EDGE}|(?<=hundert)|(?<=tausend)|(?=hundert|tausend))"
