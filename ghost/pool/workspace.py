@@ -58,7 +58,8 @@ class UserGhost(Ghost):
         """Queue what is due, and execute one run. After a failure the rest waits for a tick."""
         runtime, control = self._runtime, self._control(now)
         dispatcher = Dispatcher(runtime, Work(), control, quota=1)
-        wake = scheduler.advance(runtime, control, dispatcher=dispatcher)
+        crontab = scheduler.advance(runtime, control, dispatcher=dispatcher)
+        wake = status.next_wake(runtime, crontab, control.clock())
         runs = dispatcher.ended
         more = any(not run.error for run in runs) and status.is_work_due(runtime, control.clock())
         return TurnResult(runs, more, wake.timestamp() if wake else None)

@@ -1,4 +1,4 @@
-"""`advance` does what is due, and says when there will be more."""
+"""`advance` does what is due, and `next_wake` says when there will be more."""
 
 import os
 import threading
@@ -10,12 +10,13 @@ from ghost.base.errors import ProviderError
 from ghost.runtime.control import Control
 from ghost.runtime.schedule import scheduler
 from ghost.runtime.schedule.dispatch import Dispatcher, Work
+from ghost.runtime.schedule.status import next_wake
 
 MINUTE = timedelta(minutes=1)
 
 
 def advance(world, now):
-    return scheduler.advance(world.runtime, Control(lambda: now))
+    return next_wake(world.runtime, scheduler.advance(world.runtime, Control(lambda: now)), now)
 
 
 def test_it_wakes_when_a_chat_goes_quiet_and_then_never(world):
@@ -60,8 +61,8 @@ def test_at_its_deadline_it_leaves_a_long_run_going(world):
     play, release, control = world.play, threading.Event(), Control(lambda: LATER)
     world.play = lambda request: release.wait(30) and play(request)
     dispatcher = Dispatcher(world.runtime, Work(), control)
-    assert scheduler.advance(world.runtime, control, dispatcher=dispatcher, deadline=0) == LATER
+    scheduler.advance(world.runtime, control, dispatcher=dispatcher, deadline=0)
     assert [run.status for run in world.ghost.runs()] == ["running"]
     release.set()
-    assert scheduler.advance(world.runtime, control, dispatcher=dispatcher) is None
+    scheduler.advance(world.runtime, control, dispatcher=dispatcher)
     assert [run.status for run in world.ghost.runs()] == ["done"]

@@ -20,7 +20,6 @@ from ghost.runtime.playbook import is_wanted
 from ghost.runtime.runtime import Runtime
 from ghost.runtime.schedule.clock_jumps import check_clock
 from ghost.runtime.schedule.dispatch import Dispatcher, Work
-from ghost.runtime.schedule.status import next_wake
 from ghost.store.runs import Run
 from ghost.tools.web_cache import WebCache
 
@@ -34,11 +33,11 @@ def advance(
     *,
     dispatcher: Dispatcher | None = None,
     deadline: float = math.inf,
-) -> datetime | None:
-    """Do all that is due. Returns when there will be more, or None if nothing is in sight.
+) -> Crontab:
+    """Do all that is due. Returns the crontab that it went by.
 
-    At `deadline`, on the monotonic clock, it returns the present time instead, and the runs that
-    are still going stay with `dispatcher` for the next call.
+    It ends at `deadline`, on the monotonic clock, and the runs that are still going stay with
+    `dispatcher` for the next call.
     """
     dispatcher = dispatcher or Dispatcher(runtime, Work(), control)
     gather(runtime)
@@ -47,11 +46,11 @@ def advance(
     dispatcher.renew(Work(idle=crontab.idle, scheduled=crontab.entries))
     while dispatcher.step():
         if time.monotonic() >= deadline:
-            return control.clock()
+            return crontab
     if not dispatcher.ended:
         runtime.models.release_idle()
         runtime.local_judge.release(idle=True)
-    return next_wake(runtime, crontab, control.clock())
+    return crontab
 
 
 def tick(runtime: Runtime, control: Control, gather: Gather = lambda _: None) -> list[Run]:
