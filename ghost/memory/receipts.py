@@ -44,6 +44,12 @@ def named_ids(text: str) -> set[str]:
     return set(filter(is_own_id, re.findall(r"\b\w{6}\b", yaml.partition("evidence:")[2])))
 
 
+def head_without(text: str) -> str:
+    """A note's front matter less the receipts that Ghost wrote, which are slow to parse."""
+    yaml = split_front_matter(text)[0] or ""
+    return f"---\n{re.sub(r'(?m)^ *- [{]quote: .*[}]$', '', yaml)}---\n"
+
+
 def in_side_file(text: str) -> list[Any]:
     items = []
     for line in text.splitlines():

@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from ghost.base.errors import InputError, Refusal
 from ghost.base.paths import is_users_file
-from ghost.memory import identity
+from ghost.memory import identity, receipts
 from ghost.memory.judge.types import Target
 from ghost.memory.layout import statements
 from ghost.memory.markdown import split_front_matter
@@ -169,9 +169,7 @@ def _text(scope: Scope, path: str) -> str:
 
 
 def _fields(scope: Scope, path: str | None) -> dict[str, object]:
-    """Less the receipts, which are most of the front matter and are not needed here."""
-    yaml = split_front_matter(_text(scope, path) if path else "")[0] or ""
     try:
-        return Note.parse(f"---\n{re.sub(r'(?m)^ *- [{]quote: .*[}]$', '', yaml)}---\n").fields
+        return Note.parse(receipts.head_without(_text(scope, path) if path else "")).fields
     except InputError:
         return {}

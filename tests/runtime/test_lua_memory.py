@@ -68,6 +68,14 @@ def test_a_query_finds_saved_typed_and_staged_statements_and_no_diary(world):
     assert found[3] == 0
 
 
+def test_what_a_search_finds_counts_also_past_the_notes_that_are_read_whole(world, monkeypatch):
+    monkeypatch.setattr("ghost.runtime.attempt.standing.COMPARED", 1)
+    for title in ("Rita", "Joao", "Ana"):
+        save(world, title, f"{title} fires the kiln.")
+    found = result(world, 'return ctx:statements({ query = "kiln" })')
+    assert {s["title"] for s in found} == {"Rita", "Joao", "Ana"}
+
+
 def test_a_line_that_was_changed_by_hand_is_given_as_it_now_stands(world):
     save(world, "Rita", "Rita lives in Porto.")
     world.write("notes/Rita.md", world.raw("notes/Rita.md").replace("Porto. ^", "Faro. ^"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -12,16 +13,18 @@ from typing import Any
 from ghost.base.errors import GhostError, Refusal
 from ghost.base.paths import IDENTITY_FILES, section_of
 from ghost.base.secrets import mask, mask_all
-from ghost.memory import blocks, identity
+from ghost.memory import blocks, identity, receipts
 from ghost.memory.conflicts import original_of
 from ghost.memory.markdown import wiki_links
+from ghost.memory.merge import plain
 from ghost.memory.view import is_private
-from ghost.memory.words import Vocabulary
+from ghost.memory.words import Vocabulary, sentences
 from ghost.runtime.attempt.validation import conformed
 from ghost.runtime.similarity import cosine
 from ghost.search import graph_index
 from ghost.search.documents import ParsedNote, read_note, texts
 from ghost.search.filters import Filter
+from ghost.store.statement_lookups import StatementLookups
 from ghost.store.statements import Record
 from ghost.tools.note_lookup import bare
 from ghost.tools.note_parts import Parts, find, lookup_of
@@ -29,7 +32,7 @@ from ghost.tools.tool import TEXT, Scope, schema
 
 MAX_LIMIT = 1000
 FOUND, LISTED = 10, 200  # the default limits: with a query, and without
-SEARCHED_NOTES = 12
+SEARCHED = 12  # passages, and as many statements
 COMPARED = 200  # statements that are compared with a query by meaning
 _LIMIT = {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT}
 _STATEMENTS = schema({}, about=TEXT, query=TEXT, limit=_LIMIT)
@@ -40,6 +43,7 @@ class Standing:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._store = scope.changes.memory.store
+        self._lookups = StatementLookups(self._store.db, self._store.zone)
         self._titles: dict[str, str] = {}
         self._mask = cache(mask)  # each query meets the identity files again
 
@@ -48,7 +52,10 @@ class Standing:
         about, query = options.get("about"), options.get("query")
         if about is None and query is None:
             raise Refusal("give `about`, `query` or both")
-        records = self._found(query or "") if about is None else self._of(self._paths(about))
+        if about is None:
+            records = self._found(query or "", max(options.get("limit", 0), COMPARED))
+        else:
+            records = self._in_order(r for path in self._paths(about) for r in self._in_file(path))
         if query is None:
             records = records[-options.get("limit", LISTED) :]
         else:
@@ -63,7 +70,7 @@ class Standing:
         stored = [path for path in scope.index.paths_within(only) if path not in staged]
         found: list[dict[str, Any]] = []
         for path in filter(_is_note, [*own, *stored]):
-            note = self._note(path)
+            note = self._head(path)
             if "continues" not in note.fields:
                 found.append(_summary(path, note))
             if len(found) == options.get("limit", LISTED):
@@ -99,37 +106,53 @@ class Standing:
         parts = list(Parts.of(scope, path).bodies)
         return parts if path in parts else [path]
 
-    def _found(self, query: str) -> list[Record]:
-        """Those of the identity files, the run's own notes and the notes that a search finds."""
-        index, staged = self._scope.index, self._scope.changes.staged
-        paths = [*staged]
+    def _found(self, query: str, wanted: int) -> list[Record]:
+        """Those of the identity files, the run's own notes and the notes that a search finds.
+
+        The best notes count whole, until they hold `wanted`. The others give only what was found.
+        """
+        whole = [*IDENTITY_FILES, *filter(_is_note, self._scope.changes.staged)]
+        records = [record for path in whole for record in self._in_file(path)]
+        enough = len(records) + wanted
+        for path, found in self._searched(query).items():
+            if path not in whole:
+                records += self._in_file(path, found if len(records) >= enough else None)
+        return self._in_order(records)
+
+    def _searched(self, query: str) -> dict[str, set[str]]:
+        """The sentences that a search finds, by their notes. Best first."""
+        index, found = self._scope.index, defaultdict[str, set[str]](set)
         if self._has_notes:  # a first run need not wait for the search model
-            hits = index.search(query, within=["notes"], limit=SEARCHED_NOTES, effort="filling")
-            worded = index.statements.search(self._store, query, limit=SEARCHED_NOTES)
-            paths += [*(hit.path or "" for hit in hits), *(record.path for record in worded)]
-        return self._of([*IDENTITY_FILES, *filter(_is_note, paths)])
+            for hit in index.search(query, within=["notes"], limit=SEARCHED, effort="filling"):
+                found[hit.path or ""].update(sentences(blocks.without_ids(hit.text)))
+            for record in index.statements.search(self._store, query, limit=SEARCHED):
+                found[record.path].update([record.text] if record.stands else [])
+        return {path: own for path, own in found.items() if _is_note(path)}
 
     @cached_property
     def _has_notes(self) -> bool:
-        latest = self._scope.index.paths_within(Filter.of(["notes"]), SEARCHED_NOTES)
-        return len(latest) == SEARCHED_NOTES or any(map(_is_note, latest))
+        latest = self._scope.index.paths_within(Filter.of(["notes"]), SEARCHED)
+        return len(latest) == SEARCHED or any(map(_is_note, latest))
 
-    def _of(self, paths: Iterable[str]) -> list[Record]:
-        """Oldest first."""
-        found: list[Record] = []
-        for path in dict.fromkeys(paths):
-            with suppress(GhostError):  # a write to that very file says what is wrong with it
-                found += self._in_file(path)
-        found = [record for record in found if not is_private(record, self._private)]
+    def _in_order(self, records: Iterable[Record]) -> list[Record]:
+        """Oldest first, less those of private chats."""
+        found = (record for record in records if not is_private(record, self._private))
         return sorted(found, key=lambda record: (record.since, record.number or math.inf))
 
-    def _in_file(self, path: str) -> list[Record]:
+    def _in_file(self, path: str, only: set[str] | None = None) -> list[Record]:
         """Matching a long note with its records is slow, and is left out if they still fit it."""
         changes = self._scope.changes
-        if not (text := changes.read(path)):
-            return []
-        known = changes.memory.standing(path) if _is_note(path) else []
-        return known if known and all(r.text in text for r in known) else changes.standing(path)
+        with suppress(GhostError):  # a write to that very file says what is wrong with it
+            if only == set() or not (text := changes.read(path)):
+                return []
+            if only:
+                stored = changes.memory.track(self._lookups.standing_among(path, only))
+                known = [record for record in stored if record.stands and record.path == path]
+            else:
+                known = changes.memory.standing(path) if _is_note(path) else []
+            fits = known and all(record.text in text for record in known)
+            return known if fits else changes.standing(path)
+        return []
 
     @cached_property
     def _private(self) -> set[str]:
@@ -158,12 +181,13 @@ class Standing:
                 return [cosine(wanted, vector) for vector in vectors]
         return []
 
-    def _note(self, path: str) -> ParsedNote:
-        return read_note(path, self._scope.changes.staged.get(path) or self._scope.index.text(path))
+    def _head(self, path: str) -> ParsedNote:
+        text = self._scope.changes.staged.get(path) or plain(self._scope.index.text(path))
+        return read_note(path, receipts.head_without(text))
 
     def _title(self, path: str) -> str:
         if path not in self._titles:
-            self._titles[path] = path if path in IDENTITY_FILES else self._note(path).title
+            self._titles[path] = path if path in IDENTITY_FILES else self._head(path).title
         return self._titles[path]
 
     def _shown(self, record: Record) -> dict[str, Any]:
