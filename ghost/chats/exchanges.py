@@ -61,6 +61,10 @@ class _Match:
     def served(self) -> list[Node]:
         return [node for node in self.path if node and node.served]
 
+    @property
+    def size(self) -> int:
+        return sum(map(bool, self.path))
+
     def awaits_answer(self, reply: Node) -> bool:
         """Whether it was given more often than a list has gone on from it."""
         return reply.served > sum(node.parent == reply.number for node in self.tree.nodes)
@@ -70,17 +74,33 @@ class _Match:
         """A chat that was waiting for just this message comes before one that has had it."""
         last = self.served[-1]
         is_next = last.role == "assistant" and self.path[-2:] == [last, None]
-        return is_next and self.awaits_answer(last), sum(map(bool, self.path)), last.time
+        return is_next and self.awaits_answer(last), self.size, last.time
 
-    def is_same_chat(self, now: float) -> bool:
+    @property
+    def is_fork(self) -> bool:
+        """Whether it goes on from a turn that the chat has gone on from already, in other words."""
+        last, nodes = self.served[-1], self.tree.nodes
+        replies = {node.number for node in nodes if node.parent == last.parent}
+        is_new = last.role == "assistant" and self.path[-1] is None
+        return is_new and any(n.served and n.role == "user" and n.parent in replies for n in nodes)
+
+    def is_same_chat(self, others: Sequence[_Match], now: float) -> bool:
         """Chats often open alike, so one that shares only its opening may be another."""
-        first, *later = (n for n in self.tree.nodes if n.served and n.role == "user")
+        asked = [node for node in self.tree.nodes if node.served and node.role == "user"]
         last = self.served[-1]
-        if first.number not in (last.number, last.parent):
-            return last.role == "assistant" or sum(map(bool, self.path)) > 1
-        if later:  # an edit of its second message, or a chat that was given another first reply
+        if self.is_fork:  # an edit, unless another chat has come the same way
+            is_twin = all(node.served > 1 for node in asked if node.number < last.number)
+            is_alone = all(other is self or other.size < self.size for other in others)
+            return is_alone and not (is_twin and self.awaits_answer(last))
+        if asked[0].number not in (last.number, last.parent):
+            return last.role == "assistant" or self.size > 1
+        if asked[1:]:
             return last.role == "assistant" and not self.awaits_answer(last)
-        return self.path[-1] is not first or now - first.time < REGENERATE_SECONDS
+        return self.path[-1] is not asked[0] or now - asked[0].time < REGENERATE_SECONDS
+
+
+def _same_chat(matches: Sequence[_Match], now: float) -> _Match | None:
+    return next((match for match in matches if match.is_same_chat(matches, now)), None)
 
 
 def record_exchange(store: Store, chats: ChatStore, chat: str | None, exchange: Exchange) -> None:
@@ -92,14 +112,16 @@ def record_exchange(store: Store, chats: ChatStore, chat: str | None, exchange: 
     inherited: list[Node | None] = []
     if not chat:
         matches = _matches(store, entries)
-        if same := next((m for m in matches if m.is_same_chat(exchange.time)), None):
+        if same := _same_chat(matches, exchange.time):
             if _is_aside(same.served[-1], exchange):
                 return
             chat = same.chat
         else:
             chat = f"{PREFIX}{os.urandom(4).hex()}"
             inherited = matches[0].path[:asked] if matches else []
-    if chat.startswith(_OPEN_WEBUI_TEMPORARY):
+    # A chat that parts from a private one is not given its messages, and so not the command.
+    is_private = inherited and any(e.role == "user" and asks_privacy(e.text) for e in entries)
+    if is_private or chat.startswith(_OPEN_WEBUI_TEMPORARY):
         ChatWriter.of(store, chat).make_private()
     writer = ListWriter(store, chats, chat)
     forgotten = (e for e, old in zip(entries, inherited, strict=False) if _is_gone(store, old))
@@ -119,7 +141,7 @@ def replaced(store: Store, chat: str | None, latest: Sequence[Entry], now: float
         tree = Tree(store.message_tree.of_chat(chat))
         match: _Match | None = _Match(chat, tree, tree.match(latest))
     else:
-        match = next((m for m in _matches(store, latest) if m.is_same_chat(now)), None)
+        match = _same_chat(_matches(store, latest), now)
     if not match or not (known := [node.number for node in match.path if node]):
         return []
     later = [node for node in match.tree.nodes if node.number > max(known)][-_REPLACED:]
@@ -147,7 +169,10 @@ def _is_aside(last: Node, exchange: Exchange) -> bool:
 
 
 def _is_gone(store: Store, node: Node | None) -> bool:
+    """Whether it is forgotten or private, and so must not be copied into another chat."""
     if not node:
         return False
+    if (chat := store.chats.get(node.chat)) and chat.private:
+        return True
     text = store.messages.content(node.chat, node.message)
     return text is None or Entry(node.role, text).digest != node.digest

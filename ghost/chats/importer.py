@@ -22,6 +22,7 @@ from ghost.base.errors import InputError, StorageError
 from ghost.base.passwords import QUESTION
 from ghost.base.secrets import mask, mask_answer
 from ghost.chats import readers
+from ghost.chats.edits import ChatEdits
 from ghost.chats.fields import digest, storable
 from ghost.chats.files import InputFile
 from ghost.chats.fingerprints import origin_of
@@ -44,6 +45,8 @@ class _Spooled(NamedTuple):
     name: str | None
     content: str
     time: float | None
+    is_timed: bool  # exactly
+    edited: bool
 
 
 @dataclass
@@ -51,12 +54,14 @@ class _FileChat:
     number: int
     conversation: ParsedChat
     digests: bytearray
+    has_ids: bool = False
     has_weak_ids: bool = False
     previous: str = ""  # the end of the message read last
     # Known once the first of its messages is stored:
     id: str = ""
     origin: str = ""
     title: str = ""
+    edits: ChatEdits | None = None  # if the chat was stored before
 
 
 @dataclass
@@ -93,7 +98,10 @@ class _Import:
                 id = digest(key.hex(), repeats[said]).hex()
             weak = entry.id is None and exact is None
             chat.has_weak_ids |= weak
-            batch.append(_Spooled(chat.number, id, weak, entry.role, entry.name, content, time))
+            chat.has_ids |= entry.id is not None
+            said_by = entry.role, entry.name
+            marks = exact is not None, entry.edited
+            batch.append(_Spooled(chat.number, id, weak, *said_by, content, time, *marks))
             size += len(content)
             if len(batch) >= _BATCH_MESSAGES or size >= _BATCH_CHARACTERS:
                 yield batch
@@ -110,17 +118,18 @@ class _Import:
             writer = writers.get(item.chat) or writers.setdefault(item.chat, self._writer(chat))
             id = digest(chat.origin, item.id).hex() if item.weak_id else item.id
             id, known = writer.locate(id, item.content, self.interface)
-            if not known:
-                seconds = self.source.modified if item.time is None else item.time
-                time = datetime.fromtimestamp(seconds, self.store.zone)
-                name = item.name and self.names.get(item.name, item.name)
-                writer.add(
-                    Message(chat.id, id, item.role, name, item.content, time),
-                    self.interface,
-                    title=chat.title,
-                    source=self.source.address,
-                )
+            seconds = self.source.modified if item.time is None else item.time
+            time = datetime.fromtimestamp(seconds, self.store.zone)
+            name = item.name and self.names.get(item.name, item.name)
+            message = Message(chat.id, id, item.role, name, item.content, time)
+            is_new = not (known or writer.is_edit_of_forgotten(message, self.interface))
+            if is_new:
+                writer.add(message, self.interface, title=chat.title, source=self.source.address)
                 added += 1
+            if chat.edits:
+                chat.edits.see(
+                    message, is_new=is_new, is_timed=item.is_timed, is_marked=item.edited
+                )
         return added
 
     def _writer(self, chat: _FileChat) -> ChatWriter:
@@ -138,6 +147,10 @@ class _Import:
             if named
             else ChatWriter(self.store, chat.id, chat.origin)
         )
+        if first and (stored := self.store.chats.get(chat.id)) and (chat.has_ids or not named):
+            messages, branches = self.store.messages, chat.conversation.other_branches
+            stored_until = messages.last_seq(), stored.last_time.timestamp()
+            chat.edits = ChatEdits(messages, chat.id, *stored_until, chat.has_ids, branches)
         if first and chat.conversation.private:
             writer.make_private()
         return writer
@@ -175,6 +188,9 @@ def import_file(
                     added += job.save(batch)
                 total += len(batch)
                 advance(_READING_SHARE + (1 - _READING_SHARE) * number / batches)
+            for edits in filter(None, (chat.edits for chat in job.chats)):
+                with store.transaction():
+                    edits.apply()
     except OSError as error:
         raise StorageError(f"Cannot import {path}: {folder}: {error.strerror}.") from error
     warnings, errors = job.source.warnings, job.source.errors

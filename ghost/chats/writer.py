@@ -3,7 +3,7 @@
 from typing import Self
 
 from ghost.chats.fields import digest
-from ghost.chats.types import CLAUDE_CODE
+from ghost.chats.types import CLAUDE_CODE, WHATSAPP_EXPORT
 from ghost.store.chats import Chat
 from ghost.store.messages import Message
 from ghost.store.store import Store
@@ -58,7 +58,7 @@ class ChatWriter:
 
     def make_resumed_private(self) -> None:
         """The sessions that resume this one, now or later."""
-        if self._is_session():
+        if self._interface() == CLAUDE_CODE:
             for message in self._store.messages.of_chat(self._chat).values():
                 self._add_for_all_sessions("private", message.id)
             for chat in {row.chat for row in self._store.redactor.repeats(self._chat, CLAUDE_CODE)}:
@@ -67,12 +67,17 @@ class ChatWriter:
     def forget(self, message: Message) -> None:
         """Keep a digest of its id and text, so that it is never stored again."""
         self._add_tombstone(message.id, message.content)
-        if self._is_session():
+        self._add_tombstone(*_identity(message, self._interface()))
+        if self._interface() == CLAUDE_CODE:
             self._add_for_all_sessions(message.id, message.content)
 
-    def _is_session(self) -> bool:
+    def is_edit_of_forgotten(self, message: Message, interface: str) -> bool:
+        """An edit most often still says what was to be forgotten."""
+        return self._has_tombstone(*_identity(message, interface))
+
+    def _interface(self) -> str:
         chat = self._store.chats.get(self._chat)
-        return bool(chat and chat.interface == CLAUDE_CODE)
+        return chat.interface if chat else ""
 
     def _add_tombstone(self, *parts: str) -> None:
         self._store.fingerprints.add_forgotten(digest(self._scope, *parts))
@@ -85,3 +90,9 @@ class ChatWriter:
 
     def _in_any_session(self, *parts: str) -> bool:
         return self._store.fingerprints.is_forgotten(digest("", *parts))
+
+
+def _identity(message: Message, interface: str) -> tuple[str, ...]:
+    """What an edit leaves as it was. WhatsApp's export has no ids."""
+    known_by = message.name if interface == WHATSAPP_EXPORT else message.id.partition("~")[0]
+    return known_by or "", message.role, str(message.time.timestamp())

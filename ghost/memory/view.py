@@ -44,6 +44,7 @@ class View:
     def __init__(self, store: Store, read: Callable[[str], str], at: float | None = None) -> None:
         self.at = at
         self.statements = StatementLookups(store.db, store.zone)
+        self._messages = store.messages
         self._zone = store.zone
         self._private = store.chats.private_ids()
         self._raw = cache(lambda path: plain(read(path)))
@@ -204,6 +205,8 @@ class View:
 
     def of_message(self, chat: str, message: str, role: str | None, text: str) -> Shown:
         """`text` is a masked part of the message."""
+        if self._messages.is_withdrawn(chat, message):
+            return Shown("")
         drawn: dict[Record, list[str]] = {}
         for record in self.statements.of_message(chat, message):
             quotes = [r.quote for r in record.receipts if (r.chat, r.message) == (chat, message)]

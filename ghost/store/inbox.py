@@ -65,6 +65,10 @@ class Inbox(Table):
         sql = "UPDATE inbox SET text = NULL, name = NULL WHERE person = ? AND id = ?"
         self.db.execute(sql, person, id)
 
+    def edits_of(self, person: str, id: str) -> list[str]:
+        sql = "SELECT id FROM inbox WHERE person = ? AND kind = 'edit' AND target = ?"
+        return self.db.column(sql, person, id)
+
     def state_after(self, person: str, time: float) -> ConversationState | None:
         """The state in which the first message sent after `time` was handled, if one was."""
         stored = self.db.value(

@@ -8,6 +8,7 @@ from ghost.store.table import Table, not_private
 
 Period = tuple[float, float]  # in epoch seconds, without its end
 _ARCHIVED = "FROM messages WHERE chat = ? AND position IS NULL AND time >= ? AND time < ?"
+_WITHDRAWN = "chat = ? AND position = 0 AND pending_since IS NULL"
 # The user's and the assistant's messages up to a seq, with or without archived ones.
 _DIALOGUE = "chat = ? AND role IN ('user', 'assistant') AND seq <= ? AND (? OR position NOT NULL)"
 
@@ -138,19 +139,32 @@ class Messages(Table):
         """Make the chat's messages neither archived nor waiting for any agent."""
         self.db.execute("UPDATE messages SET position = 0 WHERE chat = ?", chat)
 
-    def withdraw(self, chat: str, id: str) -> None:
-        """Keep a message from the agents, unless all the idle ones have read it."""
-        self.db.execute(
-            "UPDATE messages SET position = 0, pending_since = NULL WHERE chat = ?1 AND id = ?2 "
-            "AND position > (SELECT coalesce(min(coalesce(marks.position, 0)), 0) FROM watches "
-            "LEFT JOIN marks ON marks.agent = watches.agent AND marks.chat = ?1)",
-            *(chat, id),
+    def versions(self, chat: str, id: str) -> dict[int, Message]:
+        """The message, and the other texts that came under its id as `ID~digest`."""
+        others = self._select("chat = ? AND id BETWEEN ? AND ?", chat, f"{id}~", f"{id}~g")
+        return self._select("chat = ? AND id = ?", chat, id) | others
+
+    def withdraw(self, chat: str, id: str) -> bool:
+        """Keep a message that an edit has replaced from agents and prompts. False if it was so."""
+        sql = "UPDATE messages SET position = 0, pending_since = NULL WHERE chat = ?1 AND id = ?2"
+        return bool(
+            self.db.execute(f"{sql} AND position IS NOT 0 AND {not_private('?1')}", chat, id)
+        )
+
+    def is_withdrawn(self, chat: str, id: str) -> bool:
+        return bool(
+            self.db.value(f"SELECT 1 FROM messages WHERE {_WITHDRAWN} AND id = ?", chat, id)
         )
 
     def withdrawn(self, chat: str) -> dict[str, int]:
         """Each one's seq, by its id."""
-        sql = "SELECT id, seq FROM messages WHERE chat = ? AND position = 0"
-        return dict(map(tuple, self.db.rows(f"{sql} AND pending_since IS NULL", chat)))
+        return dict(
+            map(tuple, self.db.rows(f"SELECT id, seq FROM messages WHERE {_WITHDRAWN}", chat))
+        )
+
+    def archive_withdrawn(self, chat: str, ids: list[str]) -> None:
+        sql = f"UPDATE messages SET position = NULL WHERE {_WITHDRAWN} AND id = ?"
+        self.db.execute_many(sql, [(chat, id) for id in ids])
 
     def replace_content(self, chat: str, id: str, content: str) -> None:
         sql = "UPDATE messages SET content = ? WHERE chat = ? AND id = ?"

@@ -193,6 +193,16 @@ def test_photos_and_edits_are_answered(connect, service):
     ]
 
 
+def test_only_the_last_wording_of_a_message_is_remembered(connect, service):
+    line = connect(service)
+    message = service.write("Cone 5.")
+    service.edit(message, "Cone 6.")
+    service.edit(message, "Cone 7.")
+    line.rest()
+    messages = line.world.ghost.messages(line.world.ghost.chats()[0].id)
+    assert [m.content for m in messages if m.role == "user" and m.position] == ["(Edited)\nCone 7."]
+
+
 def test_neither_an_edit_nor_a_reply_carries_private_words_out(connect, service):
     line = connect(service)
     line.ask("/private")

@@ -116,6 +116,55 @@ def test_gemini_in_other_languages(store, write, label):
     assert [text for _, text in said(store, "gemini-ab12")] == ["a", "Ja", "b: 2", "Gut"]
 
 
+def takeout(folder, *bodies):
+    cells = (
+        '<div class="outer-cell mdl-cell"><div class="mdl-grid"><div class="header-cell">'
+        '<p class="mdl-typography--title">Gemini Apps<br></p></div>'
+        f'<div class="content-cell mdl-typography--body-1">{body}</div>'
+        '<div class="content-cell mdl-typography--caption"><b>Details:</b><br>'
+        '<a href="https://gemini.google.com/app/ab12">link</a></div></div></div>'
+        for body in bodies
+    )
+    path = folder / "Takeout/MyActivity.html"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"<html><body>{''.join(cells)}</body></html>")
+    return path
+
+
+def test_geminis_html_gives_what_its_json_does(store, write, tmp_path):
+    pasted, long = "Mar 1, 2026, 1:00:00 PM EST", "word " * 60_000 + "end"
+    path = takeout(
+        tmp_path,
+        f"Prompted&nbsp;Draw<br>1 generated image.<br>Mar 10, 2026, 5:00:09\u202fAM EDT<br>{long}",
+        "Cleared previous feedback<br>Mar 10, 2026, 5:00:05\u202fAM EDT<br>",
+        f"Prompted&nbsp;Is a &lt;b&gt; safe?<br>{pasted}<br>Attached 1 file.<br>"
+        '- <a href="a.png">a.png</a><br>Mar 10, 2026, 5:00:01\u202fAM EDT<br><p><b>No</b></p>\n',
+    )
+    assert store.import_file(path.parent).chats == ["gemini-ab12"]
+    texts = [f"Is a <b> safe?\n{pasted}", "**No**", "Draw", long]
+    assert [text for _, text in said(store, "gemini-ab12")] == texts
+    same = activity(f"Prompted {texts[0]}", 1, "<p><b>No</b></p>")
+    assert store.import_file(write([same | {"time": "2026-03-10T09:00:01.250Z"}])).added == 0
+    path.write_text(path.read_text()[:1000])
+    with pytest.raises(InputError, match="cut short"):
+        store.import_file(path)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "10 Mar 2026, 09:00:07 GMT",
+        "10.03.2026, 10:00:07 MEZ",
+        "10 mars 2026, 10:00:07 UTC+01:00",
+        "2026年3月10日 下午6:00:07 JST",
+        "2026. 3. 10. 오후 6:00:07 KST",
+    ],
+)
+def test_the_times_in_geminis_html(store, tmp_path, time):
+    store.import_file(takeout(tmp_path, f"Prompted Hi<br>{time}<br>"))
+    assert seconds(store, "gemini-ab12") == [7]
+
+
 def cursor_line(role, text):
     return {"role": role, "message": {"content": [{"type": "text", "text": text}]}}
 

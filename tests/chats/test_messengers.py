@@ -207,7 +207,6 @@ def test_parts_are_read_in_order_and_uploads_are_not(store, unpacked):
 @pytest.mark.parametrize(
     ("name", "text", "what"),
     [
-        ("a.html", '<html><div class="outer-cell mdl-cell">Gemini Apps', "Takeout, as HTML"),
         ("a.html", "<!DOCTYPE html><html><title>Exported Data</title>", "Telegram export as HTML"),
         ("a.txt", f"{'=' * 62}\nGuild: Pots\nChannel: a\n", "Discord export as text"),
         ("a.csv", "AuthorID,Author,Date,Content\n", "Discord export as CSV"),

@@ -27,6 +27,20 @@ def test_any_name_has_its_own_turn(read, layout):
     assert [(m.name, m.content) for m in read(*(layout.format(*s) for s in marked))] == said
 
 
+def test_a_forward_is_a_quote_and_marks_are_left_out(read):
+    texts = [
+        "[Forwarded] I have diabetes.\nPass it on.",
+        "[Forwarded] <image omitted>",
+        "<image omitted> My kiln",
+        "Cone 6\nor 7 <This message was edited>",
+    ]
+    assert [m.content for m in read(*(f"[4/25/26, 7:02:09 PM] You: {t}" for t in texts))] == [
+        "> Forwarded:\n> I have diabetes.\n> Pass it on.",
+        "My kiln",
+        "Cone 6\nor 7",
+    ]
+
+
 def test_a_contact_may_be_named_like_an_assistant(read):
     messages = read(ANDROID.format("Ines", "Hi"), ANDROID.format("Claude", "Salut\nAI: non"))
     assert (messages[1].role, messages[1].content) == ("user", "Salut\nAI: non")

@@ -156,7 +156,7 @@ def test_what_an_edit_takes_back_is_not_recalled_for_it(ask, server, headers):
     ask("Hi", hello, "My kiln stands in Leeds.", extra_headers=headers)
     ask("Hi", hello, "My kiln stands in York.", extra_headers=headers)
     ask("Where does my kiln stand?")
-    assert ["Leeds" in str(body) for body in server.bodies[2:]] == [False, True]
+    assert ["Leeds" in str(body) for body in server.bodies[2:]] == [False, False]
 
 
 @pytest.mark.parametrize("headers", [{}, {"X-Ghost-Chat": "kiln"}])
@@ -180,6 +180,36 @@ def test_chats_that_open_alike_stay_apart(ghost, ask, server, order, same_replie
         said.append(ask(*said))
     asked = [[m.content for m in ghost.messages(c.id) if m.role == "user"] for c in ghost.chats()]
     assert sorted(asked) == [["Hi", "a2", "a4"], ["Hi", "b2", "b4"]]
+
+
+@pytest.mark.parametrize("alike", [1, 2])
+@pytest.mark.parametrize("same_replies", [True, False])
+@pytest.mark.parametrize("order", ["aaaabbbb", "abababab"])
+def test_a_chat_takes_nothing_back_in_its_twin(ghost, ask, server, order, same_replies, alike):
+    server.answers += ["Go on."] * (9 if same_replies else 2 * alike - 2)
+    chats, own = {"a": [], "b": []}, {"a": "My sister is in Leeds.", "b": "My brother is in Leeds."}
+    for name in order:
+        said = chats[name]
+        turn = len(said) // 2
+        said.append(user([*["Hi", "Help"][:alike], own[name], f"{name}?", f"{name}!"][turn]))
+        said.append(ask(*said))
+    ask(*chats["a"][: 2 * alike], "My sister is in York.")
+    waiting = [{m.content for m in ghost.messages(c.id) if m.position} for c in ghost.chats()]
+    assert [own["a"] in texts for texts in waiting if own["b"] in texts] == [False]
+
+
+def test_a_private_chats_words_are_not_copied_into_its_twin(ghost, ask):
+    first, second = ask("Rita is ill."), ask("Rita is ill.")
+    ask("Rita is ill.", first, "/private")
+    ask("Rita is ill.", second, "Thanks")
+    assert (len(ghost.chats()), ghost.search("Rita ill", within=["chats"])) == (2, [])
+
+
+def test_the_twin_of_a_private_chat_is_private_too(ghost, ask):
+    replies = ask("/private"), ask("/private")
+    for reply, text in zip(replies, ("Rita is ill.", "Rui is ill."), strict=True):
+        ask("/private", reply, text)
+    assert [chat.private for chat in ghost.chats()] == [True, True]
 
 
 def test_a_fixed_greeting_or_a_bare_yes_joins_no_chat(ghost, ask):

@@ -93,6 +93,8 @@ def formats() -> str:
 def _choose(source: ChatSource) -> tuple[str, Messages]:
     if source.head.startswith(cursor.DATABASE_START):
         return cursor.INTERFACE, cursor.read_database(source)
+    if gemini.is_html(source.head):
+        return gemini.INTERFACE, gemini.read(source)
     start = preview(source.head) if source.is_json else None
     for export in EXPORT_READERS:
         if export.matches(start):

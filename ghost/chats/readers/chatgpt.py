@@ -43,7 +43,7 @@ def _messages(
         return own.get("create_time") or parent.get("create_time")
 
     time = parse_time(record.get("create_time") or None, source.zone)
-    for id in exports.shown(parents, record.get("current_node"), written):
+    for id in exports.shown(conversation, parents, record.get("current_node"), written):
         message = messages[id]
         if not message or not _is_shown(message):
             continue

@@ -61,7 +61,7 @@ def _messages(
     if not isinstance(said, list) or not all(isinstance(each, dict) for each in said):
         raise InputError("'chat_messages' must be a list of messages.")
     time = parse_time(record.get("created_at"), source.zone)
-    for message in _current(_in_order(said), record.get("current_leaf_message_uuid")):
+    for message in _current(conversation, _in_order(said), record.get("current_leaf_message_uuid")):
         time = parse_time(message.get("created_at"), source.zone) or time
         role = source.role(message.get("sender"))
         if role and (content := parse_content(_text(message)).strip()):
@@ -83,7 +83,7 @@ def _in_order(said: list[Record]) -> list[Record]:
     return [message for _, message in sorted(zip(places, said, strict=True), key=lambda x: x[0])]
 
 
-def _current(said: list[Record], leaf: Any) -> list[Record]:
+def _current(conversation: ParsedChat, said: list[Record], leaf: Any) -> list[Record]:
     messages = {str(message.get("uuid")): message for message in said}
     links = [message.get("parent_message_uuid") for message in said]
     if len(messages) < len(said) or not any(str(link) in messages for link in links):
@@ -91,7 +91,7 @@ def _current(said: list[Record], leaf: Any) -> list[Record]:
     # A message with no link follows the one before it.
     before = [None, *messages]
     parents = {id: links[n] or before[n] for n, id in enumerate(messages)}
-    path = exports.shown(parents, leaf, lambda id: messages[id].get("created_at"))
+    path = exports.shown(conversation, parents, leaf, lambda id: messages[id].get("created_at"))
     return [messages[id] for id in path]
 
 

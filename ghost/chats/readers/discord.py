@@ -66,4 +66,5 @@ def _messages(fields: Record, values: Iterable[Any], source: ChatSource) -> Iter
                 # The user name: anyone can take any nickname, and it differs between servers.
                 source.speakers.label(author.get("id"), author.get("name")),
                 parse_time(message.get("timestamp"), source.zone),
+                edited=bool(message.get("timestampEdited")),
             )

@@ -91,15 +91,18 @@ def with_ids(entries: Iterable[ParsedMessage]) -> Iterator[ParsedMessage]:
         yield replace(entry, id=digest(key.hex(), seen[key]).hex())
 
 
-def shown(parents: Mapping[str, Any], leaf: Any, time: Callable[[str], Any]) -> list[str]:
+def shown(
+    chat: ParsedChat, parents: Mapping[str, Any], leaf: Any, time: Callable[[str], Any]
+) -> list[str]:
     """The ids of the branch that ends in `leaf`, or else of the one that was written last."""
-    if path := _branch(parents, leaf):
-        return path
-    answered = {parent for parent in parents.values() if isinstance(parent, str)}
-    leaves = [id for id in parents if id not in answered] or list(parents)
-    # Of equals, the last in the file.
-    newest = max(reversed(leaves), key=lambda id: seconds(time(id)), default=None)
-    return _branch(parents, newest)
+    if not (path := _branch(parents, leaf)):
+        answered = {parent for parent in parents.values() if isinstance(parent, str)}
+        leaves = [id for id in parents if id not in answered] or list(parents)
+        # Of equals, the last in the file.
+        newest = max(reversed(leaves), key=lambda id: seconds(time(id)), default=None)
+        path = _branch(parents, newest)
+    chat.other_branches = [storable(id) for id in parents.keys() - set(path)]
+    return path
 
 
 def seconds(time: Any) -> float:

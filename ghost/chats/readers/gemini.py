@@ -9,7 +9,7 @@ from typing import Any
 
 from ghost.base.errors import InputError
 from ghost.chats.fields import listed, parse_content, parse_time, table
-from ghost.chats.readers import exports
+from ghost.chats.readers import exports, takeout_html
 from ghost.chats.readers.exports import Record
 from ghost.chats.readers.ordering import by_time
 from ghost.chats.readers.source import ChatSource, ParsedMessage
@@ -26,6 +26,10 @@ _LABEL = re.compile(r"[^\s:：]{1,20}(?:\s[^\s:：]{1,20}){0,2}\s?(?:：|:(?:\s|
 
 def matches(first: Any) -> bool:
     return any(_is_geminis(table(record)) for record in listed(first))
+
+
+def is_html(head: str) -> bool:
+    return bool(_PRODUCT.search(takeout_html.header(head)))
 
 
 def read(source: ChatSource) -> Iterator[ParsedMessage]:
@@ -47,7 +51,8 @@ def _messages(source: ChatSource) -> Iterator[ParsedMessage]:
         escape_asterisks=False,
         escape_underscores=False,
     )
-    for record in filter(_is_geminis, exports.messages(source.json.records(), source)):
+    records = source.json.records() if source.is_json else takeout_html.records(source)
+    for record in filter(_is_geminis, exports.messages(records, source)):
         title = str(record["title"] or "").lstrip()
         link = _CHAT.search(f"{record.get('details')} {record.get('titleUrl')}")
         # Any after the first are other drafts, or the replies in other branches.
@@ -58,10 +63,10 @@ def _messages(source: ChatSource) -> Iterator[ParsedMessage]:
             continue
         if not (time := parse_time(record["time"], source.zone)):
             raise InputError("it has no 'time'.")
-        utc = time.astimezone(UTC)
+        utc = time.astimezone(UTC).replace(microsecond=0)  # as the HTML has it
         conversation = source.conversation(f"{INTERFACE}-{link[1] if link else utc.date()}")
         reply = markdown.convert(f"<div>{replies[0] or ''}</div>") if replies else ""
         for role, text in (("user", title[label.end() if label else 0 :]), ("assistant", reply)):
             if content := parse_content(text).strip():
-                id = f"{utc:%Y%m%dT%H%M%S.%f}-{role}"
-                yield ParsedMessage(conversation, role, content, id, None, time)
+                id = f"{utc:%Y%m%dT%H%M%S}-{role}"
+                yield ParsedMessage(conversation, role, content, id, None, utc)

@@ -45,7 +45,7 @@ def _messages(
         messages[id], parents[id] = message, message.get("parentMessageId") or before
         waiting += listed(message.get("children"))[::-1]
     time = None
-    for id in exports.shown(parents, None, lambda id: messages[id].get("createdAt")):
+    for id in exports.shown(conversation, parents, None, lambda id: messages[id].get("createdAt")):
         message = messages[id]
         time = parse_time(message.get("createdAt"), source.zone) or time
         role = "user" if message.get("isCreatedByUser") else "assistant"

@@ -59,7 +59,9 @@ def _messages(
     history = table(chat.get("history"))
     nodes = {id: table(node) for id, node in table(history.get("messages")).items()}
     parents = {id: node.get("parentId") for id, node in nodes.items()}
-    path = exports.shown(parents, history.get("currentId"), lambda id: nodes[id].get("timestamp"))
+    path = exports.shown(
+        conversation, parents, history.get("currentId"), lambda id: nodes[id].get("timestamp")
+    )
     # A chat that was made through the API may have only the flat list.
     said = [{"id": id} | nodes[id] for id in path] or map(table, listed(chat.get("messages")))
     time = parse_time(record.get("created_at") or chat.get("timestamp") or None, source.zone)

@@ -24,9 +24,9 @@ def by_time(entries: Iterable[ParsedMessage], source: ChatSource) -> Iterator[Pa
             times.append(each.time.timestamp() if each.time else source.modified)
             places.append(spool.tell())
             number = chats.setdefault(each.conversation, len(chats))
-            pickle.dump((number, each.role, each.content, each.id, each.name, each.time), spool)
+            pickle.dump(vars(each) | {"conversation": number}, spool)
         numbered = list(chats)
         for index in numpy.argsort(times, kind="stable"):
             spool.seek(places[index])
-            number, *fields = pickle.load(spool)
-            yield ParsedMessage(numbered[number], *fields)
+            fields = pickle.load(spool)
+            yield ParsedMessage(**fields | {"conversation": numbered[fields["conversation"]]})

@@ -93,6 +93,7 @@ def _messages(source: ChatSource) -> Iterator[ParsedMessage]:
             parse_label(message.get("ts"), "ts"),
             source.speakers.label(user, called),
             parse_time(message.get("ts"), source.zone),
+            edited="edited" in message,
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -42,6 +42,7 @@ class ParsedChat:
     id: str | None = None
     title: str = ""
     private: bool = False
+    other_branches: Collection[str] = ()  # the ids of messages that an edit has left behind
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class ParsedMessage:
     name: str | None = None
     time: datetime | None = None
     rough_time: bool = False  # it may differ in the next export, so it is no part of the identity
+    edited: bool = False  # only formats that may hold part of a chat in a file need to say so
 
 
 class ChatSource:
@@ -134,6 +136,20 @@ class ChatSource:
             raise InputError(f"over the limit of {MAX_TEXT_CHARACTERS:,} characters. Split it.")
         self.garbled = is_garbled(text)
         return text
+
+    def pieces(self, start: str) -> Iterator[str]:
+        """The parts of a text of any size that each begin with `start`."""
+        waiting, is_first = "", True
+        while chunk := self._stream.read(max(HEAD_BYTES, len(waiting))):
+            if is_garbled(chunk):
+                raise InputError("not UTF-8 text. Save it as UTF-8.")
+            *whole, waiting = (waiting + chunk).split(start)
+            if len(waiting) > MAX_TEXT_CHARACTERS:
+                raise InputError(f"a part is over {MAX_TEXT_CHARACTERS:,} characters long.")
+            yield from (start + piece for piece in whole[is_first:])
+            is_first &= not whole
+        if not is_first:
+            yield start + waiting
 
     def values(self) -> Iterator[Any]:
         """Each line's value, or else the one JSON document."""

@@ -9,8 +9,6 @@ _JSON = r'(?!.*"role"\s*:)\s*[\[{].*'
 _AS_JSON = "Export it again, and choose JSON."
 # Each pattern is matched at the start of the file.
 _EXPORTS = {
-    rf"(?={_HTML}outer-cell).*Gemini": "Gemini's activity from Google Takeout, as HTML. Export "
-    "'My Activity' again, and under 'Multiple formats' choose JSON.",
     rf"{_HTML}<title>Exported Data<": f"a Telegram export as HTML. {_AS_JSON}",
     rf"{_HTML}chatlog__": f"a Discord export as HTML. {_AS_JSON}",
     r"={20,}\s+Guild: ": f"a Discord export as text. {_AS_JSON}",

@@ -15,6 +15,7 @@ from itertools import pairwise
 from ghost.base.errors import InputError
 from ghost.base.secrets import mask
 from ghost.chats.fields import parse_content, parse_label
+from ghost.chats.operator import forwarded
 from ghost.chats.readers.labels import role_of
 from ghost.chats.readers.source import ChatSource, ParsedMessage
 from ghost.chats.types import WHATSAPP_EXPORT
@@ -33,8 +34,11 @@ _HEAD = re.compile(
 )
 _SPEAKER = re.compile(r"(.{1,200}?):(?:\s|$)(.*)")
 _QUOTATION_MARK = re.compile('["“”„«»]')
-# "<Media omitted>" in place of the text, or "<attached: 1.jpg>" after it.
-_PLACEHOLDER = re.compile(r"(?:\A|\u200e)<[^<>\n]*>\Z")
+# "<Media omitted>" in place of the text, "<image omitted>" before it, or "<attached: 1.jpg>" after.
+_PLACEHOLDER = re.compile(
+    r"\A<(?:[^<>\n]*>$|[\w ]+ omitted>)|\u200e<[^<>\n]*>$|<This message was edited>$", re.MULTILINE
+)
+_FORWARDED = "[Forwarded]"  # only newer exports have it
 _HALVES = {
     0: "am|vorm|ص|上午|凌晨|清晨|早上|午前|오전|öö|πμ",
     12: "pm|nachm|م|下午|中午|傍晚|晚上|午後|오후|ös|μμ",
@@ -71,8 +75,9 @@ def messages(lines: list[str], found: Heads) -> Iterator[tuple[int, str, str]]:
         # An iPhone's notices stand under someone's name, after a left-to-right mark.
         if found[start]["bracket"] and said[2].startswith("\u200e"):
             continue
-        body = [_PLACEHOLDER.sub("", said[2].rstrip()), *lines[start + 1 : end]]
-        if text := "\n".join(line.rstrip() for line in body).strip():
+        body = "\n".join(line.rstrip() for line in [said[2], *lines[start + 1 : end]])
+        if text := _PLACEHOLDER.sub("", body.removeprefix(_FORWARDED).lstrip()).strip():
+            text = forwarded(text) if body.startswith(_FORWARDED) else text
             yield start, " ".join(_MARK.sub("", said[1]).split()), text
 
 

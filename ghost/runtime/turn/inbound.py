@@ -68,6 +68,8 @@ class InboundHandler:
             raise InputError("That is no message of this chat, so the edit was not taken.")
         if f"\n\n{old}".endswith(f"\n\n{inbound.text}"):  # Telegram reports other changes as edits
             return Answer("notice", conversation.chat)
+        for id in [inbound.target, *self.store.inbox.edits_of(self.person, inbound.target)]:
+            self.store.messages.withdraw(conversation.chat, id)
         return conversation.send(f"{EDITED}\n{inbound.text}")
 
     def _is_asking(self, chat: str, reply: str) -> bool:

@@ -1,0 +1,77 @@
+"""Withdrawing the stored messages that a newer file of their chat shows to have been edited."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+from ghost.store.messages import Message, Messages
+
+
+class _New(NamedTuple):
+    id: str
+    role: str
+    place: datetime | str  # its time or, if it has none, the id of the message before it
+    is_marked: bool  # as edited, by the file
+
+
+@dataclass
+class ChatEdits:
+    """For one file's reading of a chat that was stored before."""
+
+    messages: Messages
+    chat: str
+    last_seq: int  # of the messages that were stored before
+    last_time: float  # at which the stored chat ended
+    has_ids: bool  # in the file
+    other_branches: Collection[str]
+    _listed: list[str] = field(default_factory=list)  # the file's messages, by their stored ids
+    _new: list[_New] = field(default_factory=list)
+    _end: float = float("-inf")
+
+    def see(self, message: Message, *, is_new: bool, is_timed: bool, is_marked: bool) -> None:
+        """Each of the file's messages, in order."""
+        self._end = max(self._end, message.time.timestamp())
+        if is_new and (not self.has_ids or "~" in message.id):
+            place = message.time if is_timed else next(reversed(self._listed), "")
+            self._new.append(_New(message.id, message.role, place, is_marked))
+        if self.other_branches or not self.has_ids:
+            self._listed.append(message.id)
+
+    def apply(self) -> None:
+        """Needs a transaction."""
+        # An export that ends before the stored chat does may hold the older wording.
+        edits = [new for new in self._new if new.is_marked or self._end >= self.last_time]
+        for old in self._with_same_id(edits) if self.has_ids else self._in_same_place(edits):
+            self.messages.withdraw(self.chat, old.id)
+        left = [old for id in self.other_branches for old in self._versions(id)]
+        if sum(self.messages.withdraw(self.chat, old.id) for old in left):
+            self.messages.archive_withdrawn(self.chat, self._listed)  # it may have gone back
+
+    def _versions(self, id: str) -> list[Message]:
+        found = self.messages.versions(self.chat, id)
+        return [message for seq, message in found.items() if seq <= self.last_seq]
+
+    def _with_same_id(self, edits: list[_New]) -> list[Message]:
+        """Two files may each number their messages from 1, so the time must agree too."""
+        return [
+            old
+            for new in edits
+            for old in self._versions(new.id.rpartition("~")[0])
+            if (old.role, old.time) == (new.role, new.place)
+        ]
+
+    def _in_same_place(self, edits: list[_New]) -> list[Message]:
+        """Those that the file lacks, and has a new one in the place of."""
+        places = {(new.role, new.place) for new in edits}
+        stored = self.messages.of_chat(self.chat).values() if places else ()
+        listed = set(self._listed)
+        return [
+            old
+            for before, old in pairwise([None, *stored])
+            if old and old.id not in listed
+            if places & {(old.role, old.time), (old.role, before.id if before else "")}
+        ]
