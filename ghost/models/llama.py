@@ -36,7 +36,16 @@ def check_library() -> None:
 class Server:
     """Whoever calls `connect` holds the workspace's model lock."""
 
-    def __init__(self, alias: str, model: Path, template: str, window: int, folder: Path) -> None:
+    def __init__(
+        self,
+        alias: str,
+        model: Path,
+        template: str,
+        window: int,
+        folder: Path,
+        *,
+        shared: bool = False,
+    ) -> None:
         status = model.stat()
         facts = [str(model), status.st_size, status.st_mtime_ns, template, window]
         self.identity = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
@@ -49,6 +58,7 @@ class Server:
             "template": template,
             "context_window": window,
             "prefixes": str(folder),
+            "earlier_prompts_mib": 0 if shared else 256,  # no request can erase them
             "address_file": str(self._address_file),
         }
         self._child: Child | None = None

@@ -50,7 +50,7 @@ def _start(settings: dict[str, Any], key: str) -> Any:
     params.verbosity = 1  # errors only: other levels can quote the prompt
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = 256  # a cancelled call stops between batches
-    params.cache_ram_mib = 256
+    params.cache_ram_mib = settings["earlier_prompts_mib"]
     # Weights are rearranged for the processor as they load; a mapped file would count twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     # On a processor, flash attention writes more slowly at these lengths.

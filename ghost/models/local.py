@@ -47,6 +47,8 @@ class LocalModel:
         relative_to: Path,
         state: Path,
         notify: Callable[[str], None],
+        *,
+        shared: bool,
     ) -> None:
         self._named = settings.model
         self._hub = HubModel.named(settings.model, relative_to)
@@ -62,7 +64,8 @@ class LocalModel:
         self.provider, self.thinks, self.price = "llama.cpp", False, settings.price
         self._alias = alias
         self._timeout_seconds = settings.timeout_seconds or SERIAL_SECONDS
-        self._folder = state / "model"
+        self._folder = self._saved = state / "model"  # a pool saves prefixes with their user
+        self._is_shared = shared
         self._notify = notify
         self._server: Server | None = None
         self._prefix = ""  # the saved prefix that the server's memory starts with
@@ -73,20 +76,21 @@ class LocalModel:
         self._told_of_wait = False
         self._warm_until = 0.0
 
-    def complete(self, request: Request) -> Reply:
+    def complete(self, request: Request, user: Path | None = None) -> Reply:
+        """In a pool, `user` is the .state of the workspace that asks."""
         arrived, releases = time.monotonic(), self._releases
         with self._count:
             self._callers += 1
         try:
             with self._taken(request.live, releases) as server:
                 try:
-                    return self._call(server, request, arrived, releases)
+                    return self._call(server, request, user, arrived, releases)
                 except Unreachable:
                     # The process that had loaded the model may have ended during the call. Text
                     # may have been shown, so this time the reply comes whole.
                     time.sleep(0.2)
                     whole = dataclasses.replace(request, on_text=None)
-                    return self._call(server, whole, arrived, releases)
+                    return self._call(server, whole, user, arrived, releases)
         except Unreachable as error:
             raise ProviderError(
                 "The embedded model stopped during a call. Check that 3 GB of memory is free; "
@@ -167,9 +171,12 @@ class LocalModel:
         file = self._file or source.fetch(self._notify, lambda: self._check_wanted(releases))
         self._check_file(file)
         template = "" if self._named else Path(__file__).with_name("smollm3.jinja").read_text()
-        return Server(self._alias, file, template, self.context_window, self._folder)
+        window, shared = self.context_window, self._is_shared
+        return Server(self._alias, file, template, window, self._folder, shared=shared)
 
-    def _call(self, server: Server, request: Request, arrived: float, releases: int) -> Reply:
+    def _call(
+        self, server: Server, request: Request, user: Path | None, arrived: float, releases: int
+    ) -> Reply:
         self._check_wanted(releases)
         endpoint = server.connect()
         if releases != self._releases:  # closed while it loaded
@@ -179,6 +186,8 @@ class LocalModel:
         deadline = deadline_of(request, self._timeout_seconds)
         body = {**as_plain_text(chat_body(request)), **NO_THINKING}
         try:
+            if user:
+                self._change_user(endpoint, server.identity, user / "model", deadline)
             if request.tools or request.options is not None:
                 self._prefix = ""
                 body |= {"temperature": 0, "max_tokens": request.max_tokens}
@@ -205,6 +214,18 @@ class LocalModel:
                 f"Shorten it, or raise models.{self._alias}.context_window.",
             ) from error
         return dataclasses.replace(reply, waited_seconds=waited)
+
+    def _change_user(self, endpoint: Endpoint, identity: str, saved: Path, deadline: float) -> None:
+        """Erase what the server has read for another user, who may be another process's."""
+        if saved != self._saved:
+            for file in self._saved.glob("*.prefix"):  # too large to keep for each user
+                file.unlink(missing_ok=True)
+            self._saved = saved
+        last, name = self._folder / f"{identity}.user", hashlib.sha256(bytes(saved)).digest()
+        if not last.exists() or last.read_bytes() != name:
+            self._prefix = ""
+            endpoint.call_once("/slots/0?action=erase", {}, deadline)
+            last.write_bytes(name)
 
     def _answer(
         self, endpoint: Endpoint, identity: str, request: Request, body: Any, deadline: float
@@ -247,22 +268,27 @@ class LocalModel:
         name = hashlib.sha256(f"{identity}{prefix}".encode(errors="replace")).hexdigest()[:24]
         if name == self._prefix or len(prefix) < _SHORTEST_PREFIX:
             return 0
-        self._prefix, file = name, self._folder / f"{name}.prefix"
+        self._prefix, file = name, self._saved / f"{name}.prefix"
+        partial = self._folder / "prefix.part"  # the server reads and writes only in its folder
+        partial.unlink(missing_ok=True)
         if file.exists():
             try:
-                endpoint.call_once("/slots/0?action=restore", {"filename": file.name}, deadline)
+                partial.symlink_to(file)
+                endpoint.call_once("/slots/0?action=restore", {"filename": partial.name}, deadline)
                 file.touch()
                 return 0
             except Rejected:  # damaged, or from another version of llama.cpp
-                file.unlink()
+                file.unlink(missing_ok=True)
+            finally:
+                partial.unlink(missing_ok=True)
         answer = endpoint.call_once("/completion", {"prompt": prefix, "n_predict": 0}, deadline)
-        partial = self._folder / "prefix.part"
         with contextlib.suppress(Rejected, TransientError, OSError):  # a full disk only costs speed
+            self._saved.mkdir(mode=0o700, exist_ok=True)
             endpoint.call_once("/slots/0?action=save", {"filename": partial.name}, deadline)
             partial.replace(file)
         partial.unlink(missing_ok=True)
         kept = 0
-        for saved in sorted(self._folder.glob("*.prefix"), key=lambda p: -p.stat().st_mtime_ns):
+        for saved in sorted(self._saved.glob("*.prefix"), key=lambda p: -p.stat().st_mtime_ns):
             kept += saved.stat().st_size
             if kept > SAVED_PREFIX_BYTES:
                 saved.unlink()

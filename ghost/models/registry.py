@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from ghost.base.config import EMBEDDED, Config, ModelConfig
@@ -60,8 +61,13 @@ class Models:
         workspace: Workspace,
         notify: Callable[[str], None],
         is_hosted: Callable[[str], bool] = lambda alias: False,
+        pool_state: Path | None = None,
     ) -> None:
-        """`is_hosted` says whether some program has added a model of that alias in Python."""
+        """`is_hosted` says whether some program has added a model of that alias in Python.
+
+        With `pool_state`, the embedded model serves all the users of that pool.
+        """
+        self._pool_state = pool_state
         self._is_hosted = is_hosted
         self._chains = {
             alias: Chain([alias, *settings.fallback])
@@ -150,7 +156,8 @@ class Models:
             from ghost.models.local import LocalModel
 
             folder = self._config.path.parent if self._config.path else self._workspace.root
-            return LocalModel(alias, settings, folder, self._workspace.state, self._notify)
+            state, shared = self._pool_state or self._workspace.state, bool(self._pool_state)
+            return LocalModel(alias, settings, folder, state, self._notify, shared=shared)
         from ghost.models.services import service_of
 
         if service := service_of(settings):

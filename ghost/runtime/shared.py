@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from ghost.base.config import Config
@@ -24,14 +25,12 @@ class Shared:
         self, config: Config, pool: Workspace, notify: Callable[[str], None], ledger: Ledger
     ) -> None:
         self.ledger = ledger
-        self.models = Models(config, pool, notify)
+        self.models = Models(config, pool, notify, pool_state=pool.root / ".pool")
         self.local_judge = LocalJudge(notify)
         self.has_scheduler = False
         self._config = config
         self._embedder: Embedder | None = None
         self._choosing = threading.Lock()
-        self._embedded = threading.Lock()
-        self._last_caller: UserModels | None = None
 
     def embedder(self, usage: TokenBudget) -> Embedder | None:
         """A server's embeddings are charged to each user, so only the local model is shared."""
@@ -44,26 +43,18 @@ class Shared:
     def owns(self, model: object) -> bool:
         return model is self.local_judge or model is self._embedder
 
-    def ask_embedded(self, caller: UserModels, model: Model, request: Request) -> Reply:
-        """llama.cpp keeps the prompts that it has read, so it starts afresh for each user."""
-        with self._embedded:
-            if self._last_caller and self._last_caller is not caller:
-                self._last_caller.close()
-            self._last_caller = caller
-            return model.complete(request)
-
     def release(self, *, idle: bool = False) -> None:
-        if not idle:
+        if idle:
+            self.models.release_idle()
+        else:
             self.models.close()
-        elif self._last_caller:
-            self._last_caller.release_idle()
         self.local_judge.release(idle=idle)
         if self._embedder:
             self._embedder.release(idle=idle)
 
 
 class UserModels(Models):
-    """One user's models. Connections and the state of fallback chains are the pool's."""
+    """One user's models. The embedded one, connections and fallback chains are the pool's."""
 
     def __init__(
         self,
@@ -82,16 +73,11 @@ class UserModels(Models):
     def get(self, alias: str | None = None) -> Model:
         model = super().get(alias)
 
-        def call(request: Request) -> Reply:
-            if model.embedded:
-                return self._shared.ask_embedded(self, model, request)
-            return model.complete(request)
-
         def complete(request: Request) -> Reply:
             # A chatbot has had its reply already, whatever memory would now add to the prompt.
             is_relayed = request.options is not None
             asked = None if is_relayed else replace(request, timeout_seconds=0, max_tokens=0)
-            return self._answers.get((alias, asked), lambda: call(request))
+            return self._answers.get((alias, asked), lambda: model.complete(request))
 
         return cast(Model, _Intercepted(model, complete))
 
@@ -101,12 +87,21 @@ class UserModels(Models):
         for saved in (self._workspace.state / "model").glob("*.prefix"):
             saved.unlink(missing_ok=True)
 
-    def _is_remote(self, alias: str) -> bool:
-        return alias in self._settings and self._settings[alias].provider not in ("local", "python")
+    def check(self, alias: str | None = None) -> str:
+        alias = self._resolve(alias)
+        return (self._shared.models if self._is_shared(alias) else super()).check(alias)
+
+    def _is_shared(self, alias: str) -> bool:
+        settings = self._settings.get(alias)
+        return bool(settings and settings.provider != "python" and alias not in self._added)
 
     def _own(self, alias: str) -> Model:
-        is_shared = self._is_remote(alias) and alias not in self._added
-        return self._shared.models._own(alias) if is_shared else super()._own(alias)
+        if not self._is_shared(alias):
+            return super()._own(alias)
+        model: Any = self._shared.models._own(alias)
+        if model.embedded:
+            model = _Intercepted(model, partial(model.complete, user=self._workspace.state))
+        return cast(Model, model)
 
 
 class _Intercepted:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ghost import GhostPool
 from ghost.base import locks
 from ghost.base.config import ModelConfig
 from ghost.base.errors import LimitError, ProviderError
@@ -163,3 +164,25 @@ def test_a_live_call_goes_before_those_that_waited(models, folder, monkeypatch):
         while not locks.is_locked(folder / "live.lock") and time.monotonic() < deadline:
             time.sleep(0.01)
     assert order == [True, False, False, False]
+
+
+def test_a_pool_keeps_it_loaded_and_no_cached_prompt_crosses_users(tmp_path):
+    def cached(pool, user, request):
+        with pool._users.reading(user) as ghost:
+            return ghost._runtime.models.get().complete(request).tokens_cached
+
+    def address():
+        return next((pool.folder / ".pool/model").glob("*.json")).read_text()
+
+    with GhostPool(tmp_path / "pool") as pool, GhostPool(tmp_path / "pool") as other:
+        homes = {user: pool.user(user).workspace for user in ("ann", "bo")}
+        assert [cached(pool, "ann", ask(topic)) > 300 for topic in "xyx"] == [False, False, True]
+        first, saved = address(), list(pool.folder.rglob("*.prefix"))
+        assert [file.parents[2] for file in saved] == [homes["ann"]] * 2
+        assert cached(pool, "bo", ask("y")) < 100
+        assert [file.parents[2] for file in pool.folder.rglob("*.prefix")] == [homes["bo"]]
+        live = [ask(topic, live=True, max_tokens=2) for topic in "vw"]
+        assert [cached(pool, "bo", live[n]) > 300 for n in (0, 1, 1)] == [False, False, True]
+        assert [cached(other, "ann", live[1]), cached(pool, "bo", live[1])] == [0, 0]
+        assert cached(pool, "ann", live[0]) == 0
+        assert address() == first
