@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 SMALL_SECONDS = 20
 LARGE_SECONDS = 600
 MAX_TRIES = 30
+_NOT_FOUND = FileNotFoundError, exceptions.NotFoundError
 
 
 class Stored(NamedTuple):
@@ -69,14 +70,18 @@ class Bucket:
         self._small, self._large = connect(SMALL_SECONDS), connect(LARGE_SECONDS)
 
     def get(self, name: str, *, large: bool = False) -> Stored | None:
-        with self._translated(), suppress(FileNotFoundError, exceptions.NotFoundError):
-            found = (self._large if large else self._small).get(name)
+        with self._translated():
+            try:
+                found = (self._large if large else self._small).get(name)
+            except _NOT_FOUND as error:
+                if "NoSuchBucket" in str(error):  # or every user would seem to be deleted
+                    raise
+                return None
             etag = found.meta["e_tag"] or ""
             return Stored(bytes(found.bytes()), etag)
-        return None
 
     def etag(self, name: str) -> str | None:
-        with self._translated(), suppress(FileNotFoundError, exceptions.NotFoundError):
+        with self._translated(), suppress(*_NOT_FOUND):
             return self._small.head(name)["e_tag"]
         return None
 
@@ -121,15 +126,17 @@ class Bucket:
     def delete(self, names: Sequence[str]) -> None:
         with self._translated():
             for name in names:
-                with suppress(FileNotFoundError, exceptions.NotFoundError):
+                with suppress(*_NOT_FOUND):
                     self._small.delete(name)
 
-    def check_conditional_writes(self) -> None:
-        """A server that ignores the conditions would let a stalled worker overwrite newer work."""
+    def check(self) -> None:
+        """Refuse a bucket that lets a stalled worker overwrite newer work, or keeps old heads."""
         name = f"probes/{os.urandom(8).hex()}"
         if not self.swap(name, b"1", None) or not (first := self.get(name)):
             raise StorageError(f"Cannot write to {self.address}. Check that the bucket exists.")
         try:
+            with self._translated():
+                version = self._small.head(name)["version"]
             answers = [self.swap(name, b"2", None), self.swap(name, b"3", first.etag)]
             answers.append(self.swap(name, b"4", first.etag))
             self.delete([name])
@@ -141,6 +148,20 @@ class Bucket:
                 f"{self.address} ignores conditional writes (If-Match and If-None-Match), so it "
                 "could lose memory. Use a server that honours them."
             )
+        if version and self._keeps(name, version):
+            raise ConfigError(
+                f"{self.address} keeps old versions, and with them what users forget or delete. "
+                "Suspend its versioning and delete the old versions, or use another bucket."
+            )
+
+    def _keeps(self, name: str, version: str) -> bool:
+        """Some servers name versions and keep none."""
+        try:
+            return bytes(self._small.get(name, options={"version": version}).bytes()) == b"1"
+        except exceptions.PermissionDeniedError:
+            return version != "null"  # S3's name for the only one
+        except (exceptions.BaseError, OSError):
+            return False
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

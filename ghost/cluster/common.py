@@ -6,10 +6,10 @@ import base64
 import json
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ghost.base.paths import SCRIPT_FOLDERS, real_path
-from ghost.base.workspace import Workspace
 from ghost.cluster.bucket import Bucket
 from ghost.cluster.replica import put_file, within
 
@@ -81,11 +81,18 @@ class Scripts:
         self.folder = folder
         self._bucket = bucket
         self._etag = ""
+        self._files: list[Path] = []
         self._lock = threading.Lock()
 
     @property
     def are_there(self) -> bool:
-        return Workspace(self.folder).crontab.exists()
+        return self.stamps() is not None
+
+    def stamps(self) -> list[int] | None:
+        """They differ once a file has been written again. None while one is missing."""
+        with suppress(FileNotFoundError):
+            return [file.stat().st_ctime_ns for file in self._files]
+        return None
 
     def publish(self, source: Path, *, only_first: bool = False) -> None:
         files = {
@@ -112,4 +119,4 @@ class Scripts:
             for file in list(self.folder.rglob("*")):
                 if file.is_file() and file not in texts:
                     file.unlink()
-            self._etag = stored.etag
+            self._etag, self._files = stored.etag, list(texts)

@@ -11,7 +11,6 @@ import io
 import json
 import os
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ from ghost.cluster.heads import Pack
 from ghost.store import snapshots
 
 PAGE = 4096
-WIPE_SECONDS = 0.2
 Stamps = dict[str, tuple[int, int, int]]  # each file's size, time and inode
 
 
@@ -50,11 +48,16 @@ class Replica:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.root = folder / "workspace"
+        for name in "abc":
+            (folder / name).mkdir(parents=True)
+        # `rm -r` takes them in the order of the listing, or in reverse: a marker goes first.
+        first, own, last = folder.iterdir()
+        self._markers = first, last
+        self.root = own / "workspace"
         self.is_dirty = False  # from `begin` until the work is committed or undone
         self.index_is_wrong = False  # it has seen changes that were undone
         self._database = Workspace(self.root).database
-        self._base = folder / "base.db"  # the database as the packs have it
+        self._base = own / "base.db"  # the database as the packs have it
         self._packs: list[tuple[Pack, Touched]] = []
         self._stamps: Stamps = {}
         self._index_before: Stamps = {}
@@ -62,7 +65,12 @@ class Replica:
     @property
     def is_whole(self) -> bool:
         """False before the first pull or commit, and once the cache has been wiped."""
-        return self._base.exists() and self._database.exists()
+        return not self.is_wiped and self._base.exists() and self._database.exists()
+
+    @property
+    def is_wiped(self) -> bool:
+        """Someone has begun to delete the cache. What was read before this was true is whole."""
+        return not all(marker.exists() for marker in self._markers)
 
     @property
     def format(self) -> int:
@@ -127,7 +135,6 @@ class Replica:
             "files": {path: (len(text), stamps[path][1]) for path, text in texts.items()},
             "gone": sorted(touched.files - stamps.keys()),
         }
-        self._refuse_wipe(stamps)
         parts = [json.dumps(listed).encode(), b"\n", *map(page, numbers), *texts.values()]
         return Change(kept, b"".join(parts), touched, stamps)
 
@@ -138,13 +145,6 @@ class Replica:
             self._apply_pages(io.BytesIO(change.content))
             self._packs = [*packs, (pack, change.touched)]
             self._stamps, self.is_dirty = change.stamps, False
-
-    def _refuse_wipe(self, stamps: Stamps) -> None:
-        """Files that are missing because the cache is being deleted must not count as deleted."""
-        if self._stamps.keys() - stamps.keys():
-            time.sleep(WIPE_SECONDS)
-            if self._scan() != stamps or not self.is_whole:
-                raise StorageError(f"{self.folder} was deleted while in use. Try again.")
 
     def _apply_pages(
         self, content: io.BytesIO

@@ -57,20 +57,20 @@ class Cache:
 
     @contextmanager
     def lease(self, key: str) -> Iterator[Copy]:
-        """A copy that is up to date. A thread that has one of this user's gets the same again."""
+        """A copy that is up to date. A thread that has one of this user's gets the same again,
+        unless it is a callback of a write that is under way there.
+        """
         with self._changed:
-            thread = threading.get_ident()
-            own = next((c for c in self._copies.get(key, ()) if c.thread == thread), None)
-        copy = own or self._take(key)
+            held = (c for c in self._copies.get(key, ()) if c.thread == threading.get_ident())
+            copy = next((each for each in held if not each.replica.is_dirty), None)
         try:
-            if not own or copy.replica.is_dirty:
-                self.catch_up(copy)
-            yield copy
+            with ExitStack() as taken:
+                if not copy:
+                    taken.callback(self._give_back, copy := self._take(key))
+                    self.catch_up(copy)
+                yield copy
         except OSError as error:
             raise StorageError(f"Cannot use the cache {self.folder}: {error}.") from error
-        finally:
-            if not own:
-                self._give_back(copy)
 
     def catch_up(self, copy: Copy) -> None:
         """Make the copy what the bucket has now, which undoes what was not committed."""
@@ -136,9 +136,8 @@ class Cache:
 
         with self._changed:
             self._changed.wait_for(lambda: key not in self._copies or free(), PATIENCE_SECONDS)
-            copies = self._copies[key] = self._copies.pop(key, [])
-            if not (copy := free()):
-                copies.append(copy := Copy(key, self._new_replica()))
+            copy = free() or Copy(key, self._new_replica())
+            self._copies[key] = [*(c for c in self._copies.pop(key, ()) if c is not copy), copy]
             copy.thread = threading.get_ident()
             return copy
 

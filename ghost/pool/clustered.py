@@ -37,7 +37,7 @@ from ghost.store.runs import Run
 UPKEEP_SECONDS = 2
 OVERDUE_SECONDS = 3600  # then Temporal may have lost the workflow, and is asked again
 READERS = 16
-_WIPED = "The cache was deleted while in use. Nothing was stored. Try again."
+_WIPED = "The cache was deleted while in use. Try again."
 _BUSY = "Too many calls are changing this user at once. Nothing was stored. Try again."
 
 
@@ -62,7 +62,7 @@ class ClusterUsers:
         self._on_idle = on_idle
         self._temporal = Temporal(settings)
         self._bucket = bucket = Bucket(settings)
-        bucket.check_conditional_writes()
+        bucket.check()
         self.ledger = BucketLedger(bucket, config.limits.pool_daily_tokens)
         self._heads = Heads(bucket)
         self._erasures = Erasures(bucket)
@@ -96,6 +96,8 @@ class ClusterUsers:
                 if copy.head and copy.head.packs:
                     with self._opened(copy, user) as ghost:
                         yield ghost
+                    if copy.replica.is_wiped:  # so files may have been missing
+                        raise StorageError(_WIPED)
                     return
         if not Workspace(root := self._cache.folder / "nobody").database.exists():
             self._workspaces.drop(root)  # the cache has been wiped
@@ -197,7 +199,7 @@ class ClusterUsers:
             self._scripts.refresh()
         with self._workspaces.use(copy.replica.root, user) as ghost:
             database = copy.head.database if copy.head else ""
-            if not ghost.has_its_files or database not in ("", ghost.database_id):
+            if _is_wiped(copy, ghost) or database not in ("", ghost.database_id):
                 copy.replica.remove()
                 raise StorageError(_WIPED)
             if copy.replica.index_is_wrong:
@@ -232,15 +234,18 @@ class ClusterUsers:
                 raise DeletedError
             result: T | Exception
             copy.replica.begin()
-            with self._opened(copy, head.user) as ghost, ghost.reusing(answers):
+            with self._opened(copy, head.user) as ghost, ghost.tentative(answers) as deferred:
                 revision, erasures = ghost.dashboard.revision(), ghost.erasures
+                agents = self._scripts.stamps()
                 try:
                     result = work(ghost)
                 except Exception as error:  # what it stored before that stays, as on one machine
                     result = error
-                if not ghost.has_its_files:  # the user is deleted, or the cache wiped
+                if _is_wiped(copy, ghost):  # also if the user is deleted
                     copy.replica.remove()
                     is_stored = False
+                elif agents is None or agents != self._scripts.stamps():
+                    is_stored = False  # a run may have lacked its agent
                 elif head.packs and not (
                     ghost.dashboard.revision() != revision or copy.replica.has_changed_files()
                 ):
@@ -255,6 +260,8 @@ class ClusterUsers:
                         is_turn=is_turn,
                     )
             if is_stored:
+                for callback in deferred:
+                    callback()
                 if isinstance(result, Exception):
                     raise result
                 return result
@@ -273,12 +280,12 @@ class ClusterUsers:
         is_turn: bool = False,
     ) -> bool:
         """False if another commit came first."""
-        if not is_turn:  # whose answer tells Temporal
-            wake = self._ask_for_turn(copy.key, head.wake, wake)
         database, change = ghost.database_id, copy.replica.change(whole=is_erasure)
-        if not ghost.has_its_files:  # so the change may lack what was written
+        if _is_wiped(copy, ghost):  # so the change may lack what was written
             raise StorageError(_WIPED)
         pack = self._heads.upload(copy.key, head, change.content)
+        if not is_turn:  # whose answer tells Temporal
+            wake = self._ask_for_turn(copy.key, head.wake, wake)
         packs, erasures = [*head.packs[: change.kept], pack], head.erasures + is_erasure
         new = replace(head, database=database, packs=packs, wake=wake, erasures=erasures, etag="")
         if not self._heads.swap(copy.key, head, new):
@@ -296,7 +303,7 @@ class ClusterUsers:
         """Before the swap, so that no crash leaves work without a turn.
 
         A turn that comes too early to see the work swaps the head itself. One of the two swaps
-        then loses, and is made again.
+        then loses, and is made again. So this comes last: a turn would outrun each long upload.
         """
         is_promised = promised is not None and promised > time.time() - OVERDUE_SECONDS
         if wake is None or (promised is not None and is_promised and promised <= wake):
@@ -321,6 +328,10 @@ class ClusterUsers:
                 self._scripts.refresh()
                 if not self._cache.is_in_use:
                     self._on_idle()
+
+
+def _is_wiped(copy: Copy, ghost: UserGhost) -> bool:
+    return copy.replica.is_wiped or not ghost.has_its_files
 
 
 def _wake_after(ghost: UserGhost, result: object) -> float | None:

@@ -6,8 +6,8 @@ import hashlib
 import hmac
 import secrets
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -90,10 +90,12 @@ class GhostPool:
     def users(self) -> list[str]:
         return sorted(self._users.ids())
 
-    def reading(self, user: str) -> AbstractContextManager[Ghost]:
+    @contextmanager
+    def reading(self, user: str) -> Iterator[Ghost]:
         """Keep a workspace open for several reads, as the results of `dashboard` need."""
-        key_of(user)
-        return self._users.reading(user)
+        ghost = self.user(user)
+        with self._users.reading(user):
+            yield ghost
 
     def tick(self, now: datetime | None = None) -> list[Run]:
         """Give turns to the users that are due, until none is. Returns the runs."""
@@ -256,9 +258,15 @@ class GhostPool:
                 except Exception as error:  # the host's bug must not cost the other listeners
                     notify(f"A listener for run events failed: {error!r}")
 
+        def report(event: Event) -> None:
+            if event.kind == "ended":  # a cluster may yet undo the run
+                ghost.when_stored(lambda: tell(event))
+            else:
+                tell(event)
+
         place = Workspace(root, self._searched, self._users.scripts())
         ghost = UserGhost(place, self.config, notify, self._shared)
-        ghost.subscribe(tell)
+        ghost.subscribe(report)
         return ghost
 
     def _release(self) -> None:

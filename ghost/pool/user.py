@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+import os
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
@@ -10,14 +11,19 @@ from typing import TYPE_CHECKING, Any
 from ghost.api import Ghost
 from ghost.api.dashboard import Dashboard
 from ghost.base.errors import InputError
+from ghost.chats.fields import parse_label
 from ghost.host.stop import in_thread
 from ghost.pool.users import T, Users
 from ghost.pool.workspace import UserGhost
 
 if TYPE_CHECKING:
+    import threading
+    from datetime import datetime
+
     from ghost.provenance.forget.plan import Plan
     from ghost.runtime.runtime import Event
     from ghost.runtime.turn.conversation import Conversation
+    from ghost.runtime.turn.turn import Answer
 
 # These neither make a user nor wake one. Any other call is taken to change the workspace.
 READS = {
@@ -57,7 +63,10 @@ class _Methods:
 
         @wraps(found)
         def method(*args: Any, **options: Any) -> Any:
-            return self._call(name, lambda part: getattr(part, name)(*args, **options))
+            # The call may be repeated, and its workspace may be closed afterwards.
+            args = tuple(map(_listed, args))
+            options = {key: _listed(value) for key, value in options.items()}
+            return self._call(name, lambda part: _listed(getattr(part, name)(*args, **options)))
 
         return method
 
@@ -94,6 +103,41 @@ class User(_Methods):
     def subscribe(self, listener: Callable[[Event], object]) -> Callable[[], None]:
         return self._subscribe(lambda user, event: listener(event) if user == self._id else None)
 
+    def chat(
+        self,
+        chat: str,
+        text: str,
+        *,
+        on_text: Callable[[str], object] | None = None,
+        on_restart: Callable[[], object] | None = None,
+        cancel: threading.Event | None = None,
+        now: datetime | None = None,
+        **details: Any,
+    ) -> Answer:
+        """The message is stored before its reply begins, and a repeat shows no text twice."""
+        from ghost.runtime.turn.turn import Incoming
+
+        details["id"] = parse_label(details.get("id"), "id") or os.urandom(8).hex()
+        incoming = Incoming(chat, text, **details)
+        if scored := self._users.write(self._id, lambda ghost: ghost.receive(incoming, now)):
+            return scored
+        shown: list[str] = []  # the reply of the first try
+
+        def reply(ghost: Ghost) -> Answer:
+            ask = partial(ghost.chat, chat, text, cancel=cancel, now=now, **details)
+            if shown:
+                return ask()
+            shown.append("")
+            shown[0] = (first := ask(on_text=on_text, on_restart=on_restart)).text
+            return first
+
+        answer = self._users.write(self._id, reply)
+        if on_text and answer.kind == "reply" and answer.text != shown[0]:
+            if on_restart:
+                on_restart()
+            on_text(answer.text)
+        return answer
+
     def conversation(self, prefix: str = "chat") -> Conversation:
         from ghost.runtime.turn.conversation import Conversation
 
@@ -109,3 +153,7 @@ class User(_Methods):
 
         with self._users.reading(self._id) as ghost:
             return replace(make(ghost), _apply=apply)
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterator) else value

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ghost.api import Ghost
 from ghost.base.clock import system_clock
@@ -22,6 +23,9 @@ from ghost.runtime.schedule.dispatch import Dispatcher, Work
 from ghost.runtime.shared import Shared
 from ghost.store.loss import refuse_loss
 from ghost.store.runs import Run
+
+if TYPE_CHECKING:
+    from ghost.runtime.turn.turn import Answer, Incoming
 
 EMBED_SECONDS = 1
 
@@ -53,6 +57,7 @@ class UserGhost(Ghost):
             runtime.store.settings.set("fires_checked", system_clock().timestamp())
         self._attach(runtime, _PoolHost)
         self._opened = self._inodes()
+        self._deferred: list[Callable[[], None]] | None = None
 
     def take_turn(self, now: datetime | None = None) -> TurnResult:
         """Queue what is due, and execute one run. After a failure the rest waits for a tick."""
@@ -71,6 +76,13 @@ class UserGhost(Ghost):
             return now.timestamp()
         wake = status.next_wake(runtime, status.watch_quietly(runtime), now)
         return wake.timestamp() if wake else None
+
+    def receive(self, incoming: Incoming, now: datetime | None) -> Answer | None:
+        """The first half of `chat`: store the message. A score is answered at once."""
+        from ghost.runtime.turn.turn import ChatTurn, Listener
+
+        turn = ChatTurn(self._runtime, self._control(now), incoming, Listener(), self._host.entered)
+        return turn.receive()
 
     def embed_more(self) -> bool:
         """Embed for a moment. True if passages still wait, and more time would help."""
@@ -116,8 +128,21 @@ class UserGhost(Ghost):
 
         return [inode(suffix) for suffix in ("", "-wal", "-shm")]
 
-    def reusing(self, answers: Kept) -> AbstractContextManager[None]:
-        return self._runtime.answers.reusing(answers)
+    @contextmanager
+    def tentative(self, answers: Kept) -> Iterator[list[Callable[[], None]]]:
+        """For work that may be undone and repeated. Gives what to call if it is stored."""
+        self._deferred = []
+        try:
+            with self._runtime.answers.reusing(answers):
+                yield self._deferred
+        finally:
+            self._deferred = None
+
+    def when_stored(self, callback: Callable[[], None]) -> None:
+        if (deferred := self._deferred) is None:
+            callback()
+        else:
+            deferred.append(callback)
 
     def rebuild_index(self) -> None:
         self._runtime.index.rebuild()

@@ -89,7 +89,7 @@ class UserModels(Models):
 
     def check(self, alias: str | None = None) -> str:
         alias = self._resolve(alias)
-        return (self._shared.models if self._is_shared(alias) else super()).check(alias)
+        return self._shared.models.check(alias) if self._is_shared(alias) else super().check(alias)
 
     def _is_shared(self, alias: str) -> bool:
         settings = self._settings.get(alias)

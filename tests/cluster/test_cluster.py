@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import boto3
 import httpx
 import pytest
 from command import ghost
@@ -24,6 +25,7 @@ from ghost.cluster.bucket import Bucket
 
 pytestmark = pytest.mark.timeout(400)
 WAIT = 120  # seconds, for what takes one or two
+BELL = 'return { name = "bell", description = "A test.", run = function() return "ding" end }'
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +127,106 @@ def test_a_cache_that_is_wiped_during_a_write_loses_nothing(machine, name):
     assert said(machine()) == ["One.", "Two."]
 
 
+def wipe_until(file):
+    """As a `rm -r` of the cache that stalls once it has come to this file."""
+    root = next(folder for folder in file.parents if folder.name == "workspace")
+    next(root.parents[1].iterdir()).rmdir()
+    file.unlink()
+
+
+def test_a_wipe_that_stalls_deletes_no_memory_and_cuts_no_read_short(machine):
+    pool, wiped = machine(), []
+    pool.user("ann").remember("Likes tea.", note="Ann")
+
+    def write(user):
+        if not wiped:
+            wiped.append(wipe_until(user.workspace / "notes/Ann.md"))
+        user.remember("Keeps bees.", note="Ann")
+
+    pool._users.write("ann", write)
+    with machine().reading("ann") as ann:
+        text = (ann.workspace / "notes/Ann.md").read_text()
+    assert "Likes tea." in text and "Keeps bees." in text
+    with pytest.raises(StorageError, match="deleted while in use"), pool.reading("ann") as ann:
+        wipe_until(ann.workspace / "notes/Ann.md")
+
+
+def test_a_run_whose_agent_is_wiped_meanwhile_is_repeated(machine, tmp_path):
+    pool, wiped = machine(), []
+    (tmp_path / "agents/bell").mkdir(parents=True)
+    shutil.copy(pool._users.scripts() / "agents/crontab.lua", tmp_path / "agents")
+    (tmp_path / "agents/bell/agent.lua").write_text(BELL)
+    pool._users.set_scripts(tmp_path)
+
+    def write(user):
+        if not wiped:
+            wiped.append(shutil.rmtree(pool._users.scripts() / "agents/bell"))
+        return user.run("bell")
+
+    assert pool._users.write("ann", write).result == "ding"
+
+
+def test_a_write_that_is_repeated_keeps_all_that_it_was_given(machine, monkeypatch):
+    pool, other = machine(), machine()
+    say(pool, "One.")
+    upload = pool._users._heads.upload
+    races = iter([lambda: say(other, "Two.")])
+    monkeypatch.setattr(
+        pool._users._heads, "upload", lambda *a: next(races, lambda: None)() or upload(*a)
+    )
+    pool.user("ann").add("kiln", iter([{"role": "user", "content": "Cone 6."}]))
+    assert (said(other), said(other, "kiln")) == (["One.", "Two."], ["Cone 6."])
+    with pool.reading("ann") as ann:
+        ann.record("kiln", "user", "Celadon.")
+    assert said(other, "kiln") == ["Cone 6.", "Celadon."]
+
+
+def test_a_write_is_not_outrun_by_the_turn_that_it_asks_for(machine, monkeypatch):
+    pool, worker, asked = machine(), machine(), []
+    pool.user("ann").remember("Likes tea.")
+    upload = pool._users._heads.upload
+
+    def slowly(*arguments):
+        while asked:
+            worker._users._turn(asked.pop())
+        return upload(*arguments)
+
+    monkeypatch.setattr(pool._users._temporal, "wake_by", lambda key, _: asked.append(key))
+    monkeypatch.setattr(pool._users._heads, "upload", slowly)
+    say(pool, "One.")
+    assert said(worker) == ["One."] and asked
+
+
+@pytest.mark.parametrize("replies", [["Hello.", "Hello."], ["Hello.", "Hi."]])
+def test_a_chat_is_stored_first_and_its_reader_sees_the_stored_reply_once(machine, replies):
+    pool, other, shown, seen = machine(), machine(), [], []
+    pool.play = lambda request: replies[bool(seen)]
+
+    def on_text(text):
+        if not seen:
+            seen.extend([said(other), said(pool)])
+            if len(set(replies)) > 1:  # which changes the prompt
+                other.user("ann").remember("Likes tea.")
+            say(other, "Meanwhile.", "later")
+        shown.append(text)
+
+    answer = pool.user("ann").chat("bees", "Tea?", on_text=on_text, on_restart=shown.clear)
+    assert seen == [["Tea?"], ["Tea?"]]
+    assert said(other) == ["Tea?", replies[1]] == ["Tea?", answer.text] == ["Tea?", "".join(shown)]
+    assert pool.user("ann").chat("bees", "/score 8").vote.score == 8
+
+
+def test_a_callback_that_reads_does_not_undo_the_write_that_called_it(machine):
+    pool = machine()
+
+    def write(user):
+        user.record("bees", "user", "Two.")
+        return said(pool)
+
+    say(pool, "One.")
+    assert (pool._users.write("ann", write), said(machine())) == (["One."], ["One.", "Two."])
+
+
 def test_a_stalled_turn_overwrites_nothing_and_pays_for_no_answer_twice(machine):
     slow, other = machine(), machine()
     say(other)
@@ -176,6 +278,19 @@ def test_a_repeated_run_orders_nothing_twice(machine):
         )
         run = pool.user("ann").run("order", {"method": "POST", "url": f"{shop.address}/order"})
     assert (run.result, len(shop.received), said(pool)) == ("Done.", 1, ["Meanwhile."])
+
+
+def test_a_repeated_run_calls_no_python_tool_twice_and_ends_once(machine):
+    pool, other, ended = machine(), machine(), []
+    pool.subscribe(lambda _, event: event.kind == "ended" and ended.append(event.run.id))
+    pool.add_tool(lambda: say(other, "Meanwhile.", time=None), name="order", description="Orders.")
+    (folder := pool._users.scripts() / "agents/order").mkdir()
+    (folder / "agent.lua").write_text(
+        'return { name = "order", description = "A test.", tools = { "order" },'
+        ' run = function(ctx) return ctx:call_tool("order", {}) end }'
+    )
+    run = pool.user("ann").run("order")
+    assert (run.status, ended, said(pool)) == ("done", [run.id], ["Meanwhile."])
 
 
 def test_a_swap_whose_answer_is_lost_counts_once(machine, monkeypatch):
@@ -280,9 +395,7 @@ def test_a_pool_moves_into_the_cluster_and_back(machine, config, servers, prefix
         say(pool)
         token = pool.new_token("ann")
     (folder / "agents/bell").mkdir()
-    (folder / "agents/bell/agent.lua").write_text(
-        'return { name = "bell", description = "A test.", run = function() return "ding" end }'
-    )
+    (folder / "agents/bell/agent.lua").write_text(BELL)
     with pytest.raises(ConfigError, match="ghost cluster push"):
         GhostPool(folder, config=config)
     assert "Moved 1 user" in ghost("cluster", "push", folder, "--config", file).stdout
@@ -303,3 +416,22 @@ def test_a_bucket_that_cannot_keep_the_promises_is_refused_at_start(machine, con
     monkeypatch.setattr(Bucket, "swap", lambda self, name, data, _: self.put(name, data) or True)
     with pytest.raises(ConfigError, match="ignores conditional writes"):
         machine()
+
+
+def test_a_bucket_that_keeps_old_versions_is_refused_and_a_missing_one_is_not_empty(
+    machine, config, prefix
+):
+    cluster = replace(config.cluster, store=f"s3://old-{prefix}")
+    with pytest.raises(StorageError, match="Cannot use the bucket"):
+        Bucket(cluster).get("heads/ann")
+    s3, name = boto3.client("s3", "us-east-1", endpoint_url=cluster.endpoint), f"old-{prefix}"
+    s3.create_bucket(Bucket=name)
+    s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
+    with pytest.raises(ConfigError, match="keeps old versions"):
+        machine(cluster=cluster)
+    s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Suspended"})
+    pool = machine(cluster=cluster)
+    say(pool), say(pool, "Two.")
+    assert pool.delete("ann")
+    kept = [each["Key"] for each in s3.list_object_versions(Bucket=name)["Versions"]]
+    assert [key for key in kept if key.startswith(("heads", "packs"))] == []

@@ -1,13 +1,13 @@
 """Packs, with a dictionary for a bucket."""
 
+import os
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from ghost import StorageError
-from ghost.cluster import replica as module
 from ghost.cluster.heads import Pack
 from ghost.cluster.replica import Replica
 
@@ -44,8 +44,7 @@ def store():
 
 
 @pytest.fixture
-def first(tmp_path, store, monkeypatch):
-    monkeypatch.setattr(module, "WIPE_SECONDS", 0)
+def first(tmp_path, store):
     replica = Replica(tmp_path / "first")
     for folder in (".state", "notes"):
         (replica.root / folder).mkdir(parents=True)
@@ -86,10 +85,11 @@ def test_uploads_are_in_proportion_to_the_changes_and_packs_stay_few(store, firs
     assert sum(store.uploaded[1:]) / 100 < store.uploaded[0] / 15
 
 
-def test_a_cache_that_is_being_deleted_deletes_no_memory(store, first, monkeypatch):
-    (first.root / "notes/a.md").write_text("Kept.")
-    store.commit(first)
-    (first.root / "notes/a.md").unlink()
-    monkeypatch.setattr(module.time, "sleep", lambda _: first.remove())
-    with pytest.raises(StorageError, match="deleted while in use"):
-        store.commit(first)
+def test_a_wipe_is_known_before_it_takes_any_file(first, monkeypatch):
+    known, unlink = [], os.unlink
+    monkeypatch.setattr(
+        os, "unlink", lambda *a, **more: known.append(first.is_wiped) or unlink(*a, **more)
+    )
+    assert not first.is_wiped
+    shutil.rmtree(first.folder)
+    assert known and all(known)

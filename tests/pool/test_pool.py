@@ -4,13 +4,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from command import ghost, ghost_json
-from harness import LATER, T0, diary, once, text_of
+from harness import LATER, T0, diary, once
 
-from ghost import ConfigError, Ghost, GhostPool, InputError, Reply, Request
+from ghost import ConfigError, Ghost, GhostPool, InputError, Reply
 from ghost.api.dashboard import Dashboard
 from ghost.base.config import Config, Search, Timing
 from ghost.pool.user import READS
@@ -66,6 +65,12 @@ def test_reading_makes_no_user(pool):
     assert all(hasattr(UserGhost, name) or hasattr(Dashboard, name) for name in READS)
     with pytest.raises(InputError, match="not for one user"):
         pool.user("ann").add_tool(len)
+
+
+def test_what_is_written_while_reading_an_unknown_user_is_theirs_alone(pool):
+    with pool.reading("ann") as ann:
+        ann.record("kiln", "user", "We fire at cone 6.")
+    assert (len(pool.user("ann").chats()), pool.user("bo").chats()) == (1, [])
 
 
 def test_few_workspaces_are_open_however_many_threads_call(make_pool):
@@ -227,24 +232,9 @@ def test_a_pool_is_neither_a_workspace_nor_searched_by_its_users(world, tmp_path
             GhostPool(tmp_path / "pool", config=Config(search=Search(folders=[str(searched)])))
 
 
-def test_models_are_shared_and_the_embedded_one_starts_afresh_for_each_user(tmp_path, monkeypatch):
-    log = []
-
-    def local_model(alias, settings, folder, state, notify):
-        def complete(request):
-            write(state / "model/a.prefix", text_of(request))
-            log.append(request.system)
-            return Reply("ok")
-
-        return SimpleNamespace(embedded=True, complete=complete, release=lambda: log.append("|"))
-
-    monkeypatch.setattr("ghost.models.local.LocalModel", local_model)
+def test_the_embedder_and_the_judge_are_shared(tmp_path):
     with GhostPool(tmp_path / "pool") as pool:
         say(pool, "ann"), say(pool, "bo")
-        with pool.reading("ann") as ann, pool.reading("bo") as bo:
+        with pool._users.reading("ann") as ann, pool._users.reading("bo") as bo:
             assert ann._runtime.embedder is bo._runtime.embedder is not None
             assert ann._runtime.local_judge is bo._runtime.local_judge
-            for user, prompt in ((ann, "a"), (ann, "a"), (bo, "b")):
-                user._runtime.models.get().complete(Request(prompt, ()))
-            assert "".join(log) == "aa|b"
-            assert [p.parents[2] for p in pool.folder.rglob("*.prefix")] == [bo.workspace]

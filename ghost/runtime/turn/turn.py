@@ -118,6 +118,13 @@ class ChatTurn:
                 return replace(self._reply(id, text, None), repeated=True)
             return self._respond(message, id)
 
+    def receive(self) -> Answer | None:
+        """Only store the message, for a later `take` with its id. A score is answered at once."""
+        with locked(lock_of(self._runtime.workspace, self._chat)):
+            if not (scored := self._as_score()):
+                self._record()
+            return scored
+
     def _stored(self, id: str) -> str | None:
         return self._store.messages.content(self._chat, id)
 
