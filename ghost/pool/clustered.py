@@ -215,7 +215,8 @@ class ClusterUsers:
                 if copy.head and not copy.head.packs:  # the first upload is under way, or failed
                     age = time.time() - copy.head.born / 1e9
                     return time.time() + max(age, 1) if age < OVERDUE_SECONDS else None
-                self._transact(copy, lambda ghost: ghost.take_turn(), is_turn=True)
+                owner = f"{key} {copy.head and copy.head.born}"
+                self._transact(copy, lambda ghost: ghost.take_repeatable_turn(owner), is_turn=True)
                 self._heads.sweep(key)
                 return copy.head.wake if copy.head else None
         except DeletedError:

@@ -69,6 +69,15 @@ class UserGhost(Ghost):
         more = any(not run.error for run in runs) and status.is_work_due(runtime, control.clock())
         return TurnResult(runs, more, wake.timestamp() if wake else None)
 
+    def take_repeatable_turn(self, owner: str) -> TurnResult:
+        """If it is lost, the next gives its runs the same ids, and so the same idempotency keys."""
+        store = self._runtime.store
+        store.runs.seed = f"{owner} {store.settings.get('last_tick')}"
+        try:
+            return self.take_turn()
+        finally:
+            store.runs.seed = None
+
     def next_wake(self) -> float | None:
         """When a turn would next find something to do."""
         runtime, now = self._runtime, system_clock()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import itertools
 import json
 import os
 import sqlite3
@@ -112,6 +114,8 @@ def new_run_id() -> str:
 
 
 class Runs(Table):
+    seed: str | None = None  # with one, work that is undone and repeated gets the same ids
+
     def add(
         self,
         agent: str,
@@ -124,7 +128,7 @@ class Runs(Table):
         id: str | None = None,
     ) -> str:
         """Queue a run. A child takes its parent's chat and the messages that the parent read."""
-        id = id or new_run_id()
+        id = id or self._new_id(agent, chat)
         root, depth, span = id, -1, None
         if parent:
             root, depth, span, chat = self._row(parent, "root, depth, span, chat")
@@ -135,6 +139,13 @@ class Runs(Table):
             now.timestamp(),
         )
         return id
+
+    def _new_id(self, agent: str, chat: str | None) -> str:
+        if not self.seed:
+            return new_run_id()
+        texts = (json.dumps([self.seed, agent, chat, number]) for number in itertools.count())
+        ids = (hashlib.sha256(text.encode()).hexdigest()[:10] for text in texts)
+        return next(id for id in ids if not self.lookup(id))
 
     def update(self, id: str, **changes: Unpack[RunChanges]) -> None:
         def stored(name: str, value: Any) -> Any:

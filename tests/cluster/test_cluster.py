@@ -9,7 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import boto3
 import httpx
@@ -22,6 +22,7 @@ from wire import Loopback, WireServer
 from ghost import ConfigError, GhostPool, Request, StorageError, Turn
 from ghost.base.config import Cluster, Config, HttpService, Limits, Search
 from ghost.cluster.bucket import Bucket
+from ghost.pool.users import key_of
 
 pytestmark = pytest.mark.timeout(400)
 WAIT = 120  # seconds, for what takes one or two
@@ -291,6 +292,29 @@ def test_a_repeated_run_calls_no_python_tool_twice_and_ends_once(machine):
     )
     run = pool.user("ann").run("order")
     assert (run.status, ended, said(pool)) == ("done", [run.id], ["Meanwhile."])
+
+
+def test_a_run_that_is_lost_with_its_worker_sends_the_same_idempotency_key(machine, monkeypatch):
+    with Loopback(lambda _: (200, {}, "Done.")) as shop:
+        doomed, survivor = (machine(http={"shop": HttpService(shop.address)}) for _ in range(2))
+        (folder := doomed.folder / "agents/order").mkdir(parents=True)
+        (folder.parent / "crontab.lua").write_text('return { { idle_minutes = 1, run = "order" } }')
+        (folder / "agent.lua").write_text(
+            'return { name = "order", description = "A test.", tools = { "http_request" }, run ='
+            f' function(ctx) ctx:call_tool("http_request", {{ url = "{shop.address}/order",'
+            ' method = "POST" }) end }'
+        )
+        doomed._users.set_scripts(doomed.folder)
+        say(doomed, time=datetime.now(UTC) - timedelta(minutes=2))
+        monkeypatch.setattr(doomed._users._heads, "upload", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            doomed._users._turn(key_of("ann"))
+        say(survivor, "Meanwhile.", "later", None)
+        survivor._users._turn(key_of("ann"))
+        say(survivor, "Again.", time=datetime.now(UTC) - timedelta(minutes=2))
+        survivor._users._turn(key_of("ann"))
+    lost, repeated, later = (each.headers["idempotency-key"] for each in shop.received)
+    assert lost == repeated != later
 
 
 def test_a_swap_whose_answer_is_lost_counts_once(machine, monkeypatch):
