@@ -60,7 +60,10 @@ services:
   bucket:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    command: server -s3 -ip=bucket -ip.bind=0.0.0.0 -master.peers=none -master.telemetry=false
+    # By default, deleted bytes stay until they are 30% of a volume, and a new one takes 1 GB.
+    command: >-
+      server -s3 -ip=bucket -ip.bind=0.0.0.0 -master.peers=none -master.telemetry=false
+      -master.garbageThreshold=0.000001 -master.volumePreallocate=false
     environment:
       AWS_ACCESS_KEY_ID: ghost
       AWS_SECRET_ACCESS_KEY: ${BUCKET_SECRET:?}

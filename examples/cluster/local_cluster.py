@@ -107,6 +107,7 @@ class Servers:
             *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0"),
             *("-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=1000"),
             *("-volume.max=64", "-volume.minFreeSpace=10MiB"),
+            "-master.garbageThreshold=0.000001",  # or deleted bytes stay until they are 30%
         ]
 
     def _is_ready(self, name: str) -> bool:
