@@ -1,10 +1,7 @@
 -- Turns the new messages of a chat into a diary entry, identity entries and notes.
 local known = require("known")
+local nudges = require("ghost.nudges")
 local template = require("ghost.template")
-
-local MAX_REMINDERS = 2
-
-local reminders = 0
 
 --- "Tuesday 2026-03-10" for each day of the messages, since models misjudge weekdays.
 local function days(messages)
@@ -78,13 +75,5 @@ return {
   post_completion = function(ctx) ctx:curate_web_cache(ctx.trigger_session_id) end,
 
   -- "Nothing to save" must be said, so that it cannot be mistaken for a model that did nothing.
-  on_end_turn = function(state)
-    if state.tool_counts.diary_append or state.tool_counts.nothing_to_save then return nil end
-    reminders = reminders + 1
-    if reminders > MAX_REMINDERS then
-      error("the model gave no usable answer: it called neither diary_append nor nothing_to_save."
-        .. " If it is poor at tool calls, set small = true for it in the config.")
-    end
-    return "You have not finished. Make a tool call to diary_append, or to nothing_to_save."
-  end,
+  on_end_turn = nudges.tool_gate({ tools = { "diary_append", "nothing_to_save" } }),
 }

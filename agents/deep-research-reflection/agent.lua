@@ -1,10 +1,8 @@
 -- Turns the findings of research into notes, and the pages that they cite into references.
 -- It sees the findings and the pages, and never the transcript of the research.
+local head = require("ghost.text").head
+local nudges = require("ghost.nudges")
 local template = require("ghost.template")
-
-local MAX_REMINDERS = 2
-
-local reminders = 0
 
 local FINDINGS = [[
 <findings>
@@ -55,8 +53,7 @@ local function rendered(findings, statements, bytes)
     sources = given(table.concat(sources, "\n")),
   })
   if #text > bytes then
-    text = text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
-      .. ("\n[cut: read the rest with file_read, in %s]"):format(findings.path)
+    text = head(text, bytes) .. ("\n[cut: read the rest with file_read, in %s]"):format(findings.path)
   end
   return text .. "\n</findings>"
 end
@@ -93,15 +90,7 @@ return {
   end,
 
   -- "Nothing to save" must be said, or a model that did nothing would cost the uncited pages.
-  on_end_turn = function(state)
-    if state.tool_counts.note_write or state.tool_counts.nothing_to_save then return nil end
-    reminders = reminders + 1
-    if reminders > MAX_REMINDERS then
-      error("the model gave no usable answer: it saved no note and did not call nothing_to_save."
-        .. " If it is poor at tool calls, set small = true for it in the config.")
-    end
-    return "You have not finished. Make a tool call to note_write, or to nothing_to_save."
-  end,
+  on_end_turn = nudges.tool_gate({ tools = { "note_write", "nothing_to_save" } }),
 
   post_completion = function(ctx)
     local curated = ctx:curate_web_cache()

@@ -1,5 +1,7 @@
 -- Reflection for a small model. Each section of the report becomes a note in the report's own
 -- sentences, and the model only names and files it.
+local head = require("ghost.text").head
+
 local MAX_NOTES = 40 -- further sections join the last note
 local MAX_STATEMENTS = 100 -- in one call of note_write
 local SAMPLE_BYTES = 350
@@ -30,11 +32,6 @@ local FILING = {
     tags = { type = "array", minItems = 1, maxItems = 2, items = { type = "string", maxLength = 24 } },
   },
 }
-
-local function head(text, bytes)
-  if #text <= bytes then return text end
-  return text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
-end
 
 local function opens(text, patterns)
   for _, pattern in ipairs(patterns) do

@@ -2,10 +2,6 @@
 local nudges = require("ghost.nudges")
 local template = require("ghost.template")
 
-local MAX_REMINDERS = 3
-
-local reminders = 0
-
 local function question(args)
   local text = args.prompt or args.question
   if type(text) ~= "string" or not text:find("%S") then
@@ -91,12 +87,9 @@ return {
     })
   ),
 
-  on_end_turn = function()
-    reminders = reminders + 1
-    if reminders > MAX_REMINDERS then
-      error("the model gave no usable answer: it never called report_findings."
-        .. " If it is poor at tool calls, set small = true for it in the config.")
-    end
-    return "You have not finished. Go on, or make a tool call to report_findings."
-  end,
+  on_end_turn = nudges.tool_gate({
+    tools = { "report_findings" },
+    message = "You have not finished. Go on, or make a tool call to report_findings.",
+    reminders = 3,
+  }),
 }

@@ -1,6 +1,8 @@
 -- Research for a small model. The script searches, reads and picks passages; the model only says
 -- which of them answer the question. So the report is in the pages' own words, and the model
 -- never writes an address.
+local head = require("ghost.text").head
+
 local MAX_PAGES = 4
 local MAX_TRIES = 8 -- addresses, since some are dead
 local MAX_PASSAGES = 12 -- each costs the embedded model about four seconds
@@ -25,11 +27,6 @@ local LABEL = {
   required = { "label" },
   properties = { label = { type = "string", enum = { "answer", "related", "other" } } },
 }
-
-local function head(text, bytes)
-  if #text <= bytes then return text end
-  return text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
-end
 
 local function label(ctx, question, passage)
   local prompt = ("Question: %s\nPassage (%s): %s"):format(

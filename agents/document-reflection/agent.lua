@@ -1,9 +1,6 @@
 -- Writes notes from one part of a reference. If parts are left, its commit queues the next run.
+local nudges = require("ghost.nudges")
 local template = require("ghost.template")
-
-local MAX_REMINDERS = 2
-
-local reminders = 0
 
 local PART = [[
 <document>
@@ -69,13 +66,5 @@ return {
   end,
 
   -- "Nothing to save" must be said, or a model that did nothing would leave the part as read.
-  on_end_turn = function(state)
-    if state.tool_counts.note_write then return nil end
-    reminders = reminders + 1
-    if reminders > MAX_REMINDERS then
-      error("the model gave no usable answer: it saved no note and did not call nothing_to_save."
-        .. " If it is poor at tool calls, set small = true for it in the config.")
-    end
-    return "You have not finished. Make a tool call to note_write, or to nothing_to_save."
-  end,
+  on_end_turn = nudges.tool_gate({ tools = { "note_write", "nothing_to_save" } }),
 }

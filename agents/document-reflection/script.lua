@@ -1,5 +1,7 @@
 -- Notes for a small model. It rates each passage, and the script copies the best into one note,
 -- under the document's title and headings. So the model words nothing but the tags.
+local head = require("ghost.text").head
+
 local SHARE = 1 / 3 -- of a part's passages, at most
 local FEW = 5 -- this many may be kept whatever their share
 local MIN_CHANCE = 0.5
@@ -54,11 +56,6 @@ local FILE = {
     },
   },
 }
-
-local function head(text, bytes)
-  if #text <= bytes then return text end
-  return text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
-end
 
 local function opens(text, patterns)
   for _, pattern in ipairs(patterns) do

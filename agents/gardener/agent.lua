@@ -1,5 +1,7 @@
 -- Finds two notes on one subject. Each merge is a child run that is held, to be decided by itself.
 --   { cron = "0 5 * * SUN", run = "gardener" }
+local head = require("ghost.text").head
+
 local NOTES = 50 -- that one run looks at; it remembers which
 local NEIGHBOURS = 2 -- that each is compared with
 local PROPOSALS = 10
@@ -21,10 +23,6 @@ local EXAMPLES = {
   "A: NYC\nI lived in New York for two years.\n\nB: New York City\nThe subway runs all night.",
   "same",
 }
-
-local function head(text, bytes)
-  return #text <= bytes and text or text:sub(1, utf8.offset(text, 0, bytes + 1) - 1)
-end
 
 local function sample(note) return note.title .. "\n" .. head(note.body, SAMPLE_BYTES) end
 

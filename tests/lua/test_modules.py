@@ -100,6 +100,21 @@ def test_nudges(start, nudge, cases):
     assert [worker.call(hook, state) for state, _ in cases] == [said for _, said in cases]
 
 
+def test_tool_gate_reminds_twice_and_then_fails_the_run(start):
+    worker, hook = start("return require('ghost.nudges').tool_gate({tools = {'a', 'b'}})")
+    said = [worker.call(hook, {"tool_counts": counts}) for counts in ({"c": 1}, {"b": 1}, {})]
+    reminder = "You have not finished. Make a tool call to a, or to b."
+    assert said == [reminder, None, reminder]
+    with pytest.raises(ScriptError, match="never called a or b"):
+        worker.call(hook, {})
+
+
+def test_head_breaks_no_character(lua):
+    heads = "local head = require('ghost.text').head return { %s }"
+    cuts = ", ".join(f"head('aéb', {size})" for size in range(6))
+    assert lua(heads % cuts) == ["", "a", "a", "aé", "aéb", "aéb"]
+
+
 @pytest.mark.parametrize(
     ("nudge", "expected"),
     [

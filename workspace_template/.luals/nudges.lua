@@ -33,6 +33,11 @@ function nudges.todo_list() end
 ---@return ghost.Nudge
 function nudges.progress_gate(options) end
 
+--- Rejects an ending until one of the tools is called. After the reminders (2), it fails the run.
+---@param options { tools: string[], message?: string, reminders?: integer }
+---@return ghost.Nudge
+function nudges.tool_gate(options) end
+
 --- A tool was used, but fewer than `min` times. Fills {tool}, {count} and {min}.
 ---@param options { tool: string, min: integer, message?: string }
 ---@return ghost.Nudge

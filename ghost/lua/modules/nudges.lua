@@ -139,6 +139,27 @@ local function by_tool(map, tool)
   return map and (map[tool] or map[ALIASES[tool]]) or 0
 end
 
+--- For `on_end_turn`: rejects an ending until one of `tools` has been called. After so many
+--- `reminders`, two by default, it fails the run.
+---@param options { tools: string[], message?: string, reminders?: integer }
+function nudges.tool_gate(options)
+  checked("tool_gate", options, { tools = "table", message = "string?", reminders = "number?" })
+  local tools, left = options.tools, options.reminders or 2
+  for index = 1, math.max(#tools, 1) do expect(tools[index], "string", "tool_gate: tool " .. index) end
+  return function(state)
+    for _, tool in ipairs(tools) do
+      if by_tool(state.tool_counts, tool) > 0 then return nil end
+    end
+    left = left - 1
+    if left < 0 then
+      error("the model gave no usable answer: it never called " .. table.concat(tools, " or ")
+        .. ". If it is poor at tool calls, set small = true for it in the config.", 0)
+    end
+    return options.message
+      or ("You have not finished. Make a tool call to %s."):format(table.concat(tools, ", or to "))
+  end
+end
+
 --- Fires while a tool has been used, but fewer than `min` times. Fills {tool}, {count}, {min}.
 ---@param options { tool: string, min: integer, message?: string }
 function nudges.tool_count(options)
