@@ -198,9 +198,9 @@ class _Doctor:
                 yield Finding("models", "ok", f"{name}: {self._models.check(alias)}")
                 model = self._models.get(alias)
                 if self._config.limits.daily_dollars and model.metered and not model.price:
-                    text = f"{name}: its price is not known, so daily_dollars does not limit it."
+                    text = f"{name}: its price is not known, so daily_dollars allows it no call."
                     step = "Give its table a price, such as price = { input = 3, output = 15 }."
-                    yield Finding("models", "warning", text, step)
+                    yield Finding("models", "problem", text, step)
             except GhostError as error:
                 level: Level = "problem" if alias in self._used else "warning"
                 step = f"Mend that, or change [models] in {self._config.path or 'the config'}."

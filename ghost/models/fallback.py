@@ -9,7 +9,9 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
+from ghost.base.config import Price
 from ghost.base.errors import Conflict, ProviderError
 from ghost.models.types import Model, Reply, Request
 
@@ -63,7 +65,10 @@ class ChainedModel:
         self.embedded = model.embedded
         self.serial = model.serial
         self.thinks = model.thinks
-        self.price = model.price
+
+    @cached_property
+    def price(self) -> Price | None:
+        return self._model.price
 
     def complete(self, request: Request) -> Reply:
         try:

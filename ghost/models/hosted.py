@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from ghost.base.config import ModelConfig
+from ghost.base.config import ModelConfig, Price
 from ghost.base.errors import GhostError
 from ghost.models import services, waiting
 from ghost.models.endpoint import Rejected, TransientError
@@ -90,11 +90,13 @@ class HostedModel(RemoteModel):
     def _adopt(self, model: Model) -> None:
         profile = model.profile
         self.thinks |= bool(profile.get("supports_thinking"))
-        self.price = self.price or list_price(self.name, self._endpoint.address, model.system)
         if model.context_window and not self._settings.context_window:
             self.context_window = min(self.context_window, model.context_window)
         if profile.get("anthropic_binds_thinking_blocks"):
             self._unsupported |= {"stale thinking"}
+
+    def _list_price(self) -> Price | None:
+        return list_price(self.name, self._endpoint.address, self._connected().system)
 
     def _blamed(self, detail: str, request: Request, without: frozenset[str]) -> str | None:
         unused = {

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ghost.base.config import ModelConfig
+from ghost.base.config import ModelConfig, Price
 from ghost.base.errors import GhostError, ProviderError
 from ghost.base.text import estimate_tokens
 from ghost.models import schemas
@@ -115,8 +115,9 @@ class OpenAIModel(RemoteModel):
         entry = next((model for model in models if model.get("id") == self.name), None)
         if window := found.context_window if found else tokens(entry, "max_model_len"):  # vLLM
             self.context_window = min(self._settings.context_window or window, window)
-        if not self._is_own:
-            self.price = self.price or list_price(self.name, self._endpoint.address)
+
+    def _list_price(self) -> Price | None:
+        return None if self._is_own else list_price(self.name, self._endpoint.address)
 
     def check(self) -> str:
         described = f"{self.name} at {self._endpoint.address}"

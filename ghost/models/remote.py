@@ -8,10 +8,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ghost.base import fences
-from ghost.base.config import ModelConfig
+from ghost.base.config import ModelConfig, Price
 from ghost.base.errors import ProviderError, RunError, suggest
 from ghost.models import schemas
 from ghost.models.endpoint import Endpoint, NotFound, Rejected, is_loopback, retrying
@@ -40,11 +41,17 @@ class RemoteModel(ABC):
         local = is_loopback(endpoint.address)
         self.metered = not local if settings.metered is None else settings.metered
         self.embedded = self.serial = self.thinks = False
-        self.price = settings.price
         self._endpoint = endpoint
         self._settings = settings
         self._unsupported: frozenset[str] = frozenset()  # options that this server has refused
         self._ignores_schemas = False
+
+    @cached_property
+    def price(self) -> Price | None:
+        return self._settings.price or self._list_price()
+
+    @abstractmethod
+    def _list_price(self) -> Price | None: ...
 
     def complete(self, request: Request) -> Reply:
         usual = SERIAL_SECONDS if self.serial else CALL_SECONDS

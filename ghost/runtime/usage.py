@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from ghost.base.clock import system_clock
 from ghost.base.config import Config, Price
-from ghost.base.errors import DailyLimitError
+from ghost.base.errors import DailyLimitError, ProviderError
 from ghost.base.text import dollars, estimate_tokens
 from ghost.models.types import Model, Reply, Request, Turn
 from ghost.runtime.tracing import model_span
@@ -73,6 +73,11 @@ class TokenBudget:
         """Set tokens aside. Returns how long the reply may be, or None while others hold them."""
         limits, least = self._config.limits, min(reply, MIN_REPLY_TOKENS)
         limit, budget = limits.daily_tokens, limits.daily_dollars
+        if budget is not None and not price:
+            raise ProviderError(
+                "The model's price is not known, so limits.daily_dollars could not hold. Give its "
+                "table in the config one, such as price = { input = 3, output = 15 }."
+            )
         price = price or Price(0, 0)
         with self._store.transaction():
             used, spent = self.on(now)[2], self.cost_on(now)[1]

@@ -338,6 +338,18 @@ def test_cost_is_shown_and_limited(ghost_of):
     assert ghost.status().cost == ghost.spending(1)[0].cost == pytest.approx(each_call)
 
 
+def test_a_limit_in_dollars_allows_no_call_at_an_unknown_price(ghost_of):
+    with providers.Anthropic(['{"n": 2}']) as server:
+        settings = replace(server.config(metered=True), model="house-model")
+        run = ghost_of(settings, ASK % "", limits=Limits(daily_dollars=1)).run("a")
+    assert (run.status, server.requests) == ("queued", []) and "price is not known" in run.error
+
+
+def test_a_list_price_is_known_before_the_first_call(models):
+    for provider, model in (("anthropic", "claude-haiku-4-5"), ("openai", "gpt-4o")):
+        assert models(ModelConfig(provider, model)).get().price.output > 0
+
+
 def test_openrouter_says_what_it_charged(ghost_of):
     with providers.OpenRouter(['{"n": 2}']) as server:
         assert ghost_of(server.config(), ASK % "").run("a").cost == server.cost
