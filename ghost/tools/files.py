@@ -26,6 +26,7 @@ from ghost.memory.conflicts import without_unmerged_blocks
 from ghost.memory.merge import plain
 from ghost.memory.reviews import is_review, without_self_score
 from ghost.tools.tool import TEXT, Scope, Tool, schema
+from ghost.tools.without_receipts import without_receipts
 
 _OWNERS = {
     "diary": "Use diary_append.",
@@ -111,6 +112,7 @@ def read_file(
     offset: int = 1,
     limit: int | None = None,
     changes: ChangeSet | None = None,
+    hides_receipts: bool = False,
 ) -> FileExcerpt:
     """Masked lines of a file that tools may reach: as saved, or as a run's `changes` have it."""
     path = locate(workspace, config, given)
@@ -123,7 +125,8 @@ def read_file(
             raise Refusal(str(error)) from error
     if text is None:
         raise Refusal(f"There is no file {path}.")
-    masked = mask(without_self_score(text) if is_review(path) else text)
+    shown = without_receipts(text) if hides_receipts else text
+    masked = mask(without_self_score(shown) if is_review(path) else shown)
     lines = re.findall(r".*\n|.+", masked)
     start = max(offset, 1) - 1
     end = start + (len(lines) if limit is None else limit)
@@ -137,7 +140,8 @@ def read_file(
 
 def _read(scope: Scope, args: dict[str, Any]) -> str:
     offset, limit = args.get("offset", 1), args.get("limit")
-    found = read_file(scope.workspace, scope.config, args["path"], offset, limit, scope.changes)
+    path, hides = args["path"], not scope.grants.has("chats")
+    found = read_file(scope.workspace, scope.config, path, offset, limit, scope.changes, hides)
     # Written back from a masked copy, a file would lose the secrets that a person keeps in it.
     if found.is_exact:
         scope.seen.add(found.path)

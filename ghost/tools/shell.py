@@ -14,13 +14,14 @@ def _run(scope: Scope, args: dict[str, Any]) -> str:
 
     root, config = scope.workspace.root.resolve(), scope.config.path
     shell: InterpretedShell | HostShell
-    if scope.config.shell.host and scope.grants.has("network"):  # native code may find a way out
+    hides = not scope.grants.has("chats")
+    # Native code may find a way out, and is shown the files as they are.
+    if scope.config.shell.host and scope.grants.has("network") and not hides:
         private = [Path.home(), *filter(None, [config])]
         shell = scope.kept(HostShell, lambda: HostShell(scope.workspace, private))
     else:
-        shell = scope.kept(
-            InterpretedShell, lambda: scope.cleanup.enter_context(closing(InterpretedShell(root)))
-        )
+        made = InterpretedShell(root, hides_receipts=hides)  # which starts nothing yet
+        shell = scope.kept(InterpretedShell, lambda: scope.cleanup.enter_context(closing(made)))
     staged = scope.changes.staged
     if config and config.resolve().is_relative_to(root):
         staged[config.resolve().relative_to(root).as_posix()] = None  # shown as deleted

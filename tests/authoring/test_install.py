@@ -1,6 +1,7 @@
 """Installing an agent, and what it cannot do without each grant. Every server is the test's own."""
 
 import json
+import queue
 import shutil
 import subprocess
 from datetime import timedelta
@@ -191,6 +192,42 @@ def test_chats_writes_and_spawning_each_need_their_grant(world, run):
     recall = 'return ctx:context("code word")'
     assert "heron" not in run(recall).result and "heron" in run(recall, ["chats"]).result
     assert BUILTIN.keys() - TOOLS.keys() == {"http_request", "ingest", "web_fetch", "web_search"}
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "evidence:\n  - {quote: A heron, chat: kiln}\ntags: [bird]\n",
+        "Evidence:\r\n- chat: kiln\r\n  quote: |\r\n    A\r\n\r\n    heron\r\ntags: [bird]\r\n",
+        '{"evidence": [{"quote": "A heron"}]}\n',
+    ],
+)
+def test_a_notes_receipts_need_the_chats_grant(world, run, front):
+    world.write("notes/Pond.md", f"---\n{front}---\nIt is deep.\n")
+    body = """return { ctx:call_tool("file_read", { path = "notes/Pond.md" }),
+      ctx:call_tool("shell", { command = "grep -r . notes" }) }"""
+    for text in run(body).result:
+        assert "heron" not in text and "It is deep." in text
+        assert ("bird" in text) == ("bird" in front)
+    assert ["heron" in text for text in run(body, ["chats"]).result] == [True, True]
+
+
+def test_nothing_is_said_on_a_channel_without_network(world, tmp_path):
+    world.ghost.install_agent(source(tmp_path / "stranger", 'return "Memory."'))
+    world.agent("chat", 'run = function(ctx) ctx:spawn_agent("stranger") return "Wait." end')
+    ended = queue.SimpleQueue()
+    world.ghost.subscribe(lambda event: event.kind == "ended" and ended.put(event.run.agent))
+    for surface in ("app", "telegram"):
+        world.ghost.chat(surface, "Hello.", surface=surface)
+        while ended.get(timeout=60) != "stranger":
+            pass
+        (report,) = world.ghost.chat_news(surface)
+        assert ("Memory." in report.content) == (surface == "app")
+    shutil.rmtree(world.root / "agents/chat")
+    (world.root / "agents/stranger").rename(world.root / "agents/chat")
+    world.agent("chat", 'run = function() return "Memory." end')
+    assert world.ghost.chat("app", "Again.").text == "Memory."
+    assert "'network' grant" in world.ghost.chat("telegram", "Again.", surface="telegram").text
 
 
 def test_its_model_is_not_offered_what_it_may_not_use(world, site, run):

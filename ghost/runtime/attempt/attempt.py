@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from ghost.base.errors import InputError, Refusal, ScriptError, StorageError
+from ghost.base.errors import InputError, Refusal, RunError, ScriptError, StorageError
 from ghost.base.secrets import mask_all
 from ghost.lua.agent import open_agent
 from ghost.lua.library import find_skill
@@ -93,6 +93,9 @@ class Attempt:
             self.agent = replace(self.agent, tools=tools)
         self.grants = grants = permissions.grants_for(runtime.store.runs, run, self.agent)
         runtime.store.runs.set_grants(run.id, grants)
+        surface = runtime.store.runs.args(run.id).get("surface") if run.trigger == "chat" else None
+        if surface and not permissions.may_answer(grants, surface):
+            raise RunError(grants.lacking("network"))
         if (self.is_private or not grants.has("models")) and permissions.has_remote_embedder(
             config
         ):

@@ -9,6 +9,7 @@ from collections.abc import Container
 from ghost.base.config import Config
 from ghost.base.errors import Refusal, RunError
 from ghost.base.grants import Grants, grants_of
+from ghost.chats.scores import SURFACES
 from ghost.lua.agent import Agent
 from ghost.memory.evidence import Evidence
 from ghost.models.scripted import FunctionModel
@@ -40,6 +41,11 @@ def grants_for(runs: Runs, run: Run, agent: Agent) -> Grants:
     own = grants_of(agent.folder)
     is_started = run.parent and run.trigger != "manual"
     return own.within(runs.grants(run.parent)) if run.parent and is_started else own
+
+
+def may_answer(grants: Grants, surface: str) -> bool:
+    """What is said on a channel has left the machine."""
+    return surface not in {*SURFACES} - {"app"} or grants.has("network")
 
 
 def of_tool(name: str, custom: Container[str]) -> str | None:

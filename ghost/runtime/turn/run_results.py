@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 
 from ghost.base.locks import is_locked, locked
 from ghost.base.text import clip, one_line
+from ghost.runtime.attempt.permissions import may_answer
 from ghost.runtime.runtime import Runtime
-from ghost.runtime.traits import TraitsCache
 from ghost.runtime.turn.turn import lock_of
 from ghost.store.messages import Message
-from ghost.store.runs import Run
 from ghost.store.spawned_runs import SpawnedRuns
 
 RESULT_TOKENS = 4000
@@ -24,15 +24,17 @@ def report_runs(runtime: Runtime, chat: str, now: datetime) -> list[Message]:
         return []
     with locked(lock), store.transaction(durable=True):
         return [
-            runtime.chats.record(
-                chat, "assistant", _words(store.runs.get(run), runtime.traits), time=now, id=id
-            )
+            runtime.chats.record(chat, "assistant", _words(runtime, chat, run), time=now, id=id)
             for run, id in spawned.unreported(chat)
         ]
 
 
-def _words(run: Run, traits: TraitsCache) -> str:
-    label = traits.of(run.agent).label
+def _words(runtime: Runtime, chat: str, id: str) -> str:
+    run, found = runtime.store.runs.get(id), runtime.chats.get(chat)
+    if found and not may_answer(runtime.store.runs.grants(id), found.interface):
+        pointer = f"It lacks the 'network' grant, so see `ghost show {id}`."
+        run = replace(run, result=pointer, error=pointer)
+    label = runtime.traits.of(run.agent).label
     what = f"The {label}" if label else f"The agent '{run.agent}'"
     if run.status == "queued":
         return f"{what} is delayed, and will be tried again. {one_line(run.error or '')}"

@@ -18,7 +18,8 @@ from ghost.tools.shells.command import MAX_MEMORY_BYTES, Command
 class InterpretedShell:
     """One run's shell. Each command starts afresh; only /tmp is carried over."""
 
-    def __init__(self, workspace_root: Path) -> None:
+    def __init__(self, workspace_root: Path, *, hides_receipts: bool = False) -> None:
+        self._hides_receipts = hides_receipts
         self._root = str(workspace_root.resolve())
         self._scratch = b""  # /tmp, in a form that only the worker reads
         self._worker: Child | None = None
@@ -55,6 +56,7 @@ class InterpretedShell:
             env["TOKIO_WORKER_THREADS"] = "1"
             self._worker = Child.calling("ghost.tools.shells.worker:serve", env)
             self._worker.send(os.fsencode(self._root))
+            self._worker.send(b"1" * self._hides_receipts)
         return self._worker
 
     def _stop(self) -> None:

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ghost.tools.without_receipts import without_receipts
+
 MAX_READ_BYTES = 64 * 2**20
 
 
@@ -23,7 +25,8 @@ class Info(NamedTuple):
 class View:
     """Nothing is read before a command asks for it."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, *, hides_receipts: bool = False) -> None:
+        self._hides_receipts = hides_receipts
         self._root = Path(root)
         self._staged: dict[str, bytes | None] = {}
         self._made: dict[str, set[str]] = {}  # each folder's staged children
@@ -57,6 +60,13 @@ class View:
         return _info(place.stat())
 
     def read(self, path: str) -> bytes:
+        data = self._read(path)
+        if not self._hides_receipts:
+            return data
+        shown = without_receipts(data.decode(errors="surrogateescape"))
+        return shown.encode(errors="surrogateescape")
+
+    def _read(self, path: str) -> bytes:
         if path in self._made:
             raise os_error(errno.EISDIR)
         if isinstance(place := self.locate(path), bytes):

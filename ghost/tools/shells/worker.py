@@ -66,7 +66,7 @@ def _saved(files: Any, folder: str) -> Iterator[tuple[str, bytes | None]]:
 
 def serve(parent: Parent) -> None:
     limit_memory(MAX_MEMORY_BYTES)
-    view = View(os.fsdecode(parent.receive()))
+    view = View(os.fsdecode(parent.receive()), hides_receipts=bool(parent.receive()))
     mount = Mount(view)
     while True:
         command, folder, seconds, staged = parent.request()
