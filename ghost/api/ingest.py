@@ -22,7 +22,7 @@ from ghost.runtime.attempt.document import unread_parts
 from ghost.runtime.control import Control
 from ghost.runtime.runtime import Runtime
 from ghost.runtime.schedule import scheduler
-from ghost.runtime.schedule.backlog import LARGE_RUNS, LARGE_SECONDS, LARGE_TOKENS
+from ghost.runtime.schedule.backlog import Workload
 from ghost.store.runs import Run
 from ghost.tools.findings import load
 
@@ -46,7 +46,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Workload):
     """About what it takes to write the notes."""
 
     documents: int
@@ -54,11 +54,6 @@ class Estimate:
     tokens: int
     seconds: int
     model: str
-
-    @property
-    def large(self) -> bool:
-        sizes = (self.runs / LARGE_RUNS, self.tokens / LARGE_TOKENS, self.seconds / LARGE_SECONDS)
-        return max(sizes) >= 1
 
     def __str__(self) -> str:
         tokens = count(int(float(f"{self.tokens:.2g}")), "token")

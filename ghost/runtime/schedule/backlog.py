@@ -37,8 +37,21 @@ _EMBEDDED_QUESTION_SECONDS = 1.2
 _EMBEDDED_RUN_SECONDS = 15
 
 
+class Workload:
+    """Work for a model, of which a person is asked first if it is large."""
+
+    runs: int
+    tokens: int
+    seconds: int
+
+    @property
+    def large(self) -> bool:
+        sizes = (self.runs / LARGE_RUNS, self.tokens / LARGE_TOKENS, self.seconds / LARGE_SECONDS)
+        return max(sizes) >= 1
+
+
 @dataclass(frozen=True)
-class Backlog:
+class Backlog(Workload):
     chats: int
     messages: int
     runs: int
@@ -46,11 +59,6 @@ class Backlog:
     seconds: int  # of the model's work
     days: int | None  # if daily_tokens spreads the work over several; 0 if it allows none
     model: str
-
-    @property
-    def large(self) -> bool:
-        sizes = (self.runs / LARGE_RUNS, self.tokens / LARGE_TOKENS, self.seconds / LARGE_SECONDS)
-        return max(sizes) >= 1
 
     def __str__(self) -> str:
         time = duration(self.seconds)
