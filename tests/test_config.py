@@ -80,3 +80,8 @@ def test_the_argument_beats_the_environment_which_beats_the_file(monkeypatch, tm
         with Ghost(given, config=config) as ghost:
             assert ghost.workspace.name == name
     assert not (tmp_path / "file").exists()
+
+
+def test_the_judge_named_local_is_the_default_one(tmp_path):
+    (tmp_path / "c.toml").write_text('[memory]\njudge = "local"\n')
+    assert load_config(tmp_path / "c.toml").memory == Config().memory

@@ -5,19 +5,14 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import shlex
-import types
-import typing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-import tomli
-
-from ghost.base.errors import ConfigError, suggest
-from ghost.base.text import read_text
+from ghost.base.errors import suggest
+from ghost.base.typed_toml import BadKey, convert, load
 
 Count = Annotated[int, 1, None]
 Dollars = Annotated[float, 0, None]
@@ -237,12 +232,6 @@ class Config:
         return tzlocal.get_localzone()
 
 
-class _BadKey(Exception):
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"'{key}' {problem}")
-        self.key = key
-
-
 def default_path() -> Path:
     home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
     return Path(home) / "ghost" / "config.toml"
@@ -254,75 +243,26 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     file = Path(named).expanduser().absolute() if named else default_path()
     if not named and not os.path.lexists(file):  # a dead link is not the same as no config
         return Config()
-    text = read_text(file, ConfigError)
-    try:
-        return _build(tomli.loads(text), file)
-    except tomli.TOMLDecodeError as error:
-        raise ConfigError(f"{file}: not valid TOML: {error}{_pasted(text, error)}") from error
-    except RecursionError as error:
-        raise ConfigError(f"{file}: nested too deeply: {error}.") from error
-    except _BadKey as error:
-        raise ConfigError(f"{file}{_line_of(error.key, text)}: {error}") from error
-
-
-def _pasted(text: str, error: Exception) -> str:
-    """Word processors and web pages put in characters that look right and are not."""
-    place = re.search(r"line (\d+)", str(error))
-    line = text.split("\n")[int(place[1]) - 1] if place else ""
-    if re.search("[\u00a0\u2018\u2019\u201c\u201d]", line):
-        return ". Retype that line: it holds a curly quote or a no-break space."
-    return ""
+    return load(file, lambda table: _build(table, file))
 
 
 def _folder(name: str, key: str = "workspace") -> Path:
     if not name.strip():
-        raise _BadKey(key, "is empty. Name a folder, or remove the line.")
+        raise BadKey(key, "is empty. Name a folder, or remove the line.")
     if name.startswith("$"):
-        raise _BadKey(key, "cannot use a variable. Write ~ for your home folder.")
+        raise BadKey(key, "cannot use a variable. Write ~ for your home folder.")
     try:
         return Path(name).expanduser()
     except RuntimeError:
-        raise _BadKey(key, f"names no user's home. Did you mean '~/{name[1:]}'?") from None
+        raise BadKey(key, f"names no user's home. Did you mean '~/{name[1:]}'?") from None
 
 
 def _build(table: dict[str, Any], file: Path) -> Config:
     models = table.get("models")
     default = models.pop("default", EMBEDDED) if isinstance(models, dict) else EMBEDDED
-    config: Config = _convert(table, Config, "")
-    aliases = {EMBEDDED, *config.models}
-    if _convert(default, str, "models.default") not in aliases:
-        raise _BadKey("models.default", f"names no model. {suggest(default, aliases)}")
-    if config.memory.judge and config.memory.judge not in aliases:
-        raise _BadKey("memory.judge", f"names no model. {suggest(config.memory.judge, aliases)}")
-    for alias, model in config.models.items():
-        key = f"models.{alias}.fallback"
-        for other in model.fallback:
-            if other not in aliases:
-                raise _BadKey(key, f"names no model '{other}'. {suggest(other, aliases)}")
-        if (
-            len({alias, *model.fallback}) <= len(model.fallback)
-            or len(model.fallback) > MAX_FALLBACKS
-        ):
-            raise _BadKey(key, f"takes up to {MAX_FALLBACKS} other models, each named once.")
-        if model.provider not in ("local", "python") and not model.model:
-            raise _BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
-        if model.provider in ("azure", "bedrock") and not model.base_url:
-            raise _BadKey(f"models.{alias}", "needs a base_url: the address of your own endpoint.")
-        if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
-            raise _BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")
-    if alias := config.search.embedding_model:
-        servers = [name for name, model in config.models.items() if model.provider == "openai"]
-        if alias not in servers:
-            problem = 'must name a [models.NAME] table with provider = "openai".'
-            raise _BadKey("search.embedding_model", f"{problem} {suggest(alias, servers)}")
-    if config.web.searxng_url and not re.match(
-        r"(?i)https?://[^/\s@]+(/|$)", config.web.searxng_url
-    ):
-        raise _BadKey("web.searxng_url", "must start with http:// or https:// and hold no login.")
-    if not re.fullmatch(r"(?a)\w*", name := config.web.brave_api_key_env) or name.startswith("BSA"):
-        raise _BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
-    if not all(re.fullmatch(r"(?a)[\w.-]+", host) for host in config.serve.hosts):
-        raise _BadKey("serve.hosts", 'takes bare names, such as "ghost.example.net".')
+    config: Config = convert(table, Config, "")
+    _check_models(config, convert(default, str, "models.default"))
+    _check_web(config)
     if config.cluster:
         _check_cluster(config.cluster)
     _check_services(config)
@@ -334,11 +274,53 @@ def _build(table: dict[str, Any], file: Path) -> Config:
     return dataclasses.replace(
         config,
         search=dataclasses.replace(config.search, folders=folders),
+        # That name stands for the local judge, and not for the embedded language model.
+        memory=Memory() if config.memory.judge == EMBEDDED else config.memory,
         workspace=str(workspace),
         timezone=config.timezone and _zone_name(config.timezone),
         default_model=default,
         path=file,
     )
+
+
+def _check_models(config: Config, default: str) -> None:
+    aliases = {EMBEDDED, *config.models}
+    if default not in aliases:
+        raise BadKey("models.default", f"names no model. {suggest(default, aliases)}")
+    if config.memory.judge and config.memory.judge not in aliases:
+        raise BadKey("memory.judge", f"names no model. {suggest(config.memory.judge, aliases)}")
+    for alias, model in config.models.items():
+        key = f"models.{alias}.fallback"
+        for other in model.fallback:
+            if other not in aliases:
+                raise BadKey(key, f"names no model '{other}'. {suggest(other, aliases)}")
+        if (
+            len({alias, *model.fallback}) <= len(model.fallback)
+            or len(model.fallback) > MAX_FALLBACKS
+        ):
+            raise BadKey(key, f"takes up to {MAX_FALLBACKS} other models, each named once.")
+        if model.provider not in ("local", "python") and not model.model:
+            raise BadKey(f"models.{alias}", 'needs a model name, such as model = "qwen3:8b".')
+        if model.provider in ("azure", "bedrock") and not model.base_url:
+            raise BadKey(f"models.{alias}", "needs a base_url: the address of your own endpoint.")
+        if model.base_url and not re.match(r"https?://[^/\s]", model.base_url, re.IGNORECASE):
+            raise BadKey(f"models.{alias}.base_url", "must start with http:// or https://.")
+    if alias := config.search.embedding_model:
+        servers = [name for name, model in config.models.items() if model.provider == "openai"]
+        if alias not in servers:
+            problem = 'must name a [models.NAME] table with provider = "openai".'
+            raise BadKey("search.embedding_model", f"{problem} {suggest(alias, servers)}")
+
+
+def _check_web(config: Config) -> None:
+    if config.web.searxng_url and not re.match(
+        r"(?i)https?://[^/\s@]+(/|$)", config.web.searxng_url
+    ):
+        raise BadKey("web.searxng_url", "must start with http:// or https:// and hold no login.")
+    if not re.fullmatch(r"(?a)\w*", name := config.web.brave_api_key_env) or name.startswith("BSA"):
+        raise BadKey("web.brave_api_key_env", "must name an environment variable, not hold a key.")
+    if not all(re.fullmatch(r"(?a)[\w.-]+", host) for host in config.serve.hosts):
+        raise BadKey("serve.hosts", 'takes bare names, such as "ghost.example.net".')
 
 
 def _check_cluster(cluster: Cluster) -> None:
@@ -349,44 +331,44 @@ def _check_cluster(cluster: Cluster) -> None:
     }
     for key, (form, words) in forms.items():
         if not re.fullmatch(form, getattr(cluster, key), re.ASCII):
-            raise _BadKey(f"cluster.{key}", f"must be {words}.")
+            raise BadKey(f"cluster.{key}", f"must be {words}.")
 
 
 def _check_services(config: Config) -> None:
     urls = {f"http.{name}": service.url for name, service in config.http.items()}
     for name, server in config.mcp.items():
         if not re.fullmatch(r"(?a)[\w-]{1,24}", name):
-            raise _BadKey(f"mcp.{name}", "must be named with up to 24 letters, digits, _ and -.")
+            raise BadKey(f"mcp.{name}", "must be named with up to 24 letters, digits, _ and -.")
         if bool(server.command) == bool(server.url):
-            raise _BadKey(f"mcp.{name}", "needs either 'command' or 'url'.")
+            raise BadKey(f"mcp.{name}", "needs either 'command' or 'url'.")
         urls |= {f"mcp.{name}": server.url} if server.url else {}
     for key, url in urls.items():
         if not re.fullmatch(r"(?i)https?://[^/\s@?#]+(/[^\s#]*)?", url):
-            raise _BadKey(f"{key}.url", "must start with http:// or https:// and hold no login.")
+            raise BadKey(f"{key}.url", "must start with http:// or https:// and hold no login.")
 
 
 def _check_channel(key: str, channel: Telegram | WhatsApp) -> None:
     for name, value in vars(channel).items():
         if name.endswith("_env") and not value:
-            raise _BadKey(f"{key}.{name}", "is empty. Name an environment variable.")
+            raise BadKey(f"{key}.{name}", "is empty. Name an environment variable.")
         # Meta's app secrets are 32 hex digits, and its tokens are far longer than a name.
         if name.endswith("_env") and not re.fullmatch(r"(?a)(?![0-9a-f]{32})\w{1,64}", value):
-            raise _BadKey(f"{key}.{name}", "must name an environment variable, not hold a secret.")
+            raise BadKey(f"{key}.{name}", "must name an environment variable, not hold a secret.")
     local = r"http://(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?"
     if not re.fullmatch(
         rf"(?ai)(https://[\w.-]+(:\d{{1,5}})?|{local})(/[\w./-]*)?", channel.base_url
     ):
-        raise _BadKey(f"{key}.base_url", "must be an https:// address, or http:// on loopback.")
+        raise BadKey(f"{key}.base_url", "must be an https:// address, or http:// on loopback.")
     form, words = r"[1-9]\d{0,19}", "user ids, which are numbers. Write to the bot to learn yours."
     if isinstance(channel, WhatsApp):
         form, words = r"[1-9]\d{6,14}|[A-Z]{2}\.\w+", "phone numbers with their country code."
         if not re.fullmatch(r"(?a)\d+", channel.phone_number_id):
-            raise _BadKey(f"{key}.phone_number_id", "is Meta's id for the number: digits only.")
+            raise BadKey(f"{key}.phone_number_id", "is Meta's id for the number: digits only.")
     if len(channel.senders) > MAX_SENDERS:
-        raise _BadKey(f"{key}.senders", f"takes up to {MAX_SENDERS} people.")
+        raise BadKey(f"{key}.senders", f"takes up to {MAX_SENDERS} people.")
     for sender in channel.senders:
         if not re.fullmatch(form, sender_id(sender), re.ASCII):
-            raise _BadKey(f"{key}.senders", f"holds '{sender[:24]}', but takes {words}")
+            raise BadKey(f"{key}.senders", f"holds '{sender[:24]}', but takes {words}")
 
 
 def _zone_name(name: str) -> str:
@@ -396,69 +378,4 @@ def _zone_name(name: str) -> str:
         for known in available_timezones():
             if known.lower() == name.lower().replace(" ", "_"):
                 return known
-        raise _BadKey("timezone", f"is '{name}': use a name such as Europe/Lisbon.") from None
-
-
-_KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
-
-
-def _convert(value: Any, kind: Any, key: str) -> Any:
-    origin, args = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (typing.Union, types.UnionType):
-        return _convert(value, args[0], key)
-    if origin is Annotated and args[1] == "words":  # a list, or one line as a shell splits it
-        try:
-            words = shlex.split(value.replace("\u00a0", " ")) if isinstance(value, str) else value
-            return _convert(words, args[0], key)
-        except ValueError:
-            raise _BadKey(key, "has a quote that is not closed.") from None
-    if origin is Annotated:
-        number, low, high = _convert(value, args[0], key), args[1], args[2]
-        if not low <= number <= (high or 1e15):
-            raise _BadKey(key, f"must be {low} to {high}." if high else f"must be at least {low}.")
-        return number
-    if origin is Literal:
-        choice = value.lower() if isinstance(value, str) else value
-        if choice not in args or isinstance(choice, bool):
-            raise _BadKey(key, f"must be one of: {', '.join(map(str, args))}.")
-        return choice
-    if origin is list:
-        if not isinstance(value, list):
-            raise _BadKey(key, 'must be a list, such as ["one", "two"].')
-        # Sender ids are often typed as bare numbers.
-        return [_convert(str(v) if type(v) is int else v, args[0], key) for v in value]
-    if origin is dict or dataclasses.is_dataclass(kind):
-        if not isinstance(value, dict):
-            raise _BadKey(key, f"must be a table, written [{key}].")
-        if origin is dict:
-            return {name: _convert(v, args[1], f"{key}.{name}") for name, v in value.items()}
-        return _convert_table(value, kind, key)
-    if type(value) is not kind and (kind, type(value)) != (float, int):
-        bare = ", without quotes" if isinstance(value, str) else ""
-        raise _BadKey(key, f"must be {_KINDS[kind]}{bare}.")
-    return value
-
-
-def _convert_table(table: dict[str, Any], kind: Any, key: str) -> Any:
-    prefix = f"{key}." if key else ""
-    hints = typing.get_type_hints(kind, include_extras=True)
-    fields = {f.name: f for f in dataclasses.fields(kind) if not f.metadata}
-    for name in table:
-        if name not in fields:
-            raise _BadKey(prefix + name, f"is not a setting. {suggest(name, fields)}")
-    for name, spec in fields.items():
-        if name not in table and spec.default is spec.default_factory is dataclasses.MISSING:
-            raise _BadKey(key, f"needs the key '{name}'.")
-    return kind(**{name: _convert(v, hints[name], prefix + name) for name, v in table.items()})
-
-
-def _line_of(key: str, text: str) -> str:
-    """':LINE' of a dotted key, found by meeting its parts in order; tomli keeps no positions."""
-    position = 0
-    for part in key.split("."):
-        pattern = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(part)})\"?\s*[=\].]", re.MULTILINE)
-        match = pattern.search(text, text.rfind("\n", 0, position) + 1)
-        if not match:
-            return ""
-        position = match.start(1)
-    return f":{text.count(chr(10), 0, position) + 1}"
+        raise BadKey("timezone", f"is '{name}': use a name such as Europe/Lisbon.") from None
