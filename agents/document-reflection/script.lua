@@ -96,14 +96,18 @@ local function best(ctx, passages, is_first)
   return kept
 end
 
-local function write(ctx, part, passages, is_first)
+local function is_new(ctx, part)
+  return not ctx:statements({ about = part.title, limit = 1 })[1]
+end
+
+local function write(ctx, part, passages)
   local note = { action = "append", title = part.title, evidence = {} }
   local key = "last heading of " .. part.path
   local heading, lines = ctx:get(key), {}
-  if is_first then
+  if is_new(ctx, part) then
     FILE.prompt = head(part.title .. "\n" .. passages[1].text, 350)
-    local filed = ctx:ask(FILE)
-    note.archetype, note.tags, heading = filed.kind, filed.tags, nil
+    part.filed = part.filed or ctx:ask(FILE)
+    note.archetype, note.tags, heading = part.filed.kind, part.filed.tags, nil
   end
   for _, passage in ipairs(passages) do
     if passage.heading ~= heading and part.title:sub(1, #passage.heading) ~= passage.heading then
@@ -116,12 +120,17 @@ local function write(ctx, part, passages, is_first)
   end
   note.body = table.concat(lines, "\n")
   local saved, problem = pcall(ctx.call_tool, ctx, "note_write", note)
-  if not saved then print("Left out: " .. tostring(problem)) end
-  if saved and heading then ctx:set(key, heading) end
+  if saved then
+    if heading then ctx:set(key, heading) end
+  elseif #passages > 1 then -- one refused passage must not cost the others
+    write(ctx, part, table.move(passages, 1, #passages // 2, 1, {}))
+    write(ctx, part, table.move(passages, #passages // 2 + 1, #passages, 1, {}))
+  else
+    print("Left out: " .. tostring(problem))
+  end
 end
 
 return function(ctx, part)
-  local is_first = not ctx:statements({ about = part.title, limit = 1 })[1]
-  local kept = best(ctx, offered(part.passages), is_first)
-  if kept[1] then write(ctx, part, kept, is_first) end
+  local kept = best(ctx, offered(part.passages), is_new(ctx, part))
+  if kept[1] then write(ctx, part, kept) end
 end

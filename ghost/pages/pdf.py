@@ -22,7 +22,7 @@ from pypdfium2 import raw
 from ghost.base.errors import Refusal
 from ghost.base.text import count, one_line
 from ghost.pages.converted import MAX_CHARACTERS, TOO_LONG, Converted, as_text, place_heading
-from ghost.pages.metadata import described
+from ghost.pages.metadata import described, iso_date
 
 _SPLIT = "\ufffe"  # PDFium's mark for a hyphen at the end of a line
 _STOP = r"[.!?。！？][\"'”’)\]]*(?:\[[\d,–-]+\])?"
@@ -67,11 +67,14 @@ def read_pdf(body: bytes) -> Converted:
     _join_words(paragraphs)
     info = defaultdict(str, document.get_metadata_dict())
     doi = re.search(r"(?i)\bdoi\b\S* ?\S+", f"{info['Subject']} {opening}")
+    # A file may be made years after its text, so the first page must bear its year out.
+    made = iso_date(info["CreationDate"])
+    date = made if made[:4] in re.findall(r"\d+", opening) else ""
     blank = sum(not page for page in pages)
     return Converted(
         _title(info["Title"], paragraphs, usual[0]),
         "\n\n".join(_blocks(paragraphs, *usual)),
-        described([info["Author"]], info["CreationDate"], doi[0] if doi else ""),
+        described([info["Author"]], date, doi[0] if doi else ""),
         warning=f"no text on {blank:,} of its {count(len(pages), 'page')}" * bool(blank),
     )
 

@@ -27,6 +27,7 @@ LD = (
 )
 PAGE = article("Kilns", "<h2>Firing</h2>", HOURS)
 INFO = {"Title": "Kilns", "Author": "Ines Reis and Tomas Lind", "CreationDate": "D:20190503"}
+OPENING = ["2019, doi:10.1234/kiln.6."]
 FRONT = "---\nTitle: Kilns\nauthor: Ines Reis, Tomas Lind\ndate: May 3, 2019\n---\n"
 SRT = "1\n00:01:02,000 --> 00:01:04,000\n<i>An electric kiln\nreaches cone 6</i>\n\n"
 SRT += "2\n00:01:04,000 --> 00:01:06,000\nin about eight hours.\n"
@@ -41,7 +42,8 @@ def placed(found):
 @pytest.mark.parametrize(
     ("kind", "body", "title", "metadata", "place"),
     [
-        ("pdf", typeset(["doi:10.1234/kiln.6."], [HOURS], **INFO), "Kilns", WITH_DOI, "Page 2"),
+        ("pdf", typeset(OPENING, [HOURS], **INFO), "Kilns", WITH_DOI, "Page 2"),
+        ("pdf", typeset(["1987"], [HOURS], **INFO), "Kilns", {"authors": BY["authors"]}, "Page 2"),
         ("docx", docx("Kilns", "Firing", HOURS), "Kilns", BY, "Firing"),
         ("epub", epub("Kilns", "Firing", HOURS), "Kilns", BY, "Firing"),
         ("html", PAGE.replace("<head>", f"<head>{TAGS}").encode(), "Kilns", WITH_DOI, "Firing"),
@@ -51,7 +53,7 @@ def placed(found):
         ("subtitles", SRT.replace("\n", "\r\n").encode("utf-8-sig"), "", {}, "00:01:02"),
         ("subtitles", VTT.encode(), "", {}, "00:01:02"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_text_metadata_and_place(kind, body, title, metadata, place):
     found = read(body, kind, "", "")

@@ -9,7 +9,7 @@ from harness import LATER, call, once, results, text_of
 from researching import HOURS, IRON, fields, note, under
 from websites import pdf
 
-from ghost.base.errors import ProviderError
+from ghost.base.errors import ProviderError, Refusal
 
 GROG = "Grog makes large pieces less likely to warp."
 KILNS = "references/documents/files/kilns.md"
@@ -139,6 +139,18 @@ def test_an_agents_ingest_ends_statements_too(small):
         small.write("inbox/a.txt", text)
         small.script(body, "ingest", args={"path": "inbox/a.txt"})
     assert standing(small) == {HOURS}
+
+
+def test_a_refused_passage_costs_no_other(small, paper, monkeypatch):
+    def refuse_iron(scope, body):
+        if IRON in body:
+            raise Refusal("No.")
+        return body
+
+    monkeypatch.setattr("ghost.tools.note_write.without_footnotes", refuse_iron)
+    small.play = keeping
+    ingest_version(small, paper, 0, IRON, HOURS, GROG)
+    assert standing(small) == {HOURS, GROG}
 
 
 def test_a_long_document_goes_on_where_an_outage_stopped_it(make_world, tmp_path):

@@ -72,7 +72,7 @@ def test_a_documents_new_version_may_correct_its_old_one(world, ingest):
     world.judge.contradiction(HOURS, TWELVE)
     world.play = once(note())
     ingest(world, "A", HOURS)
-    world.play = once(note(body=TWELVE, replaces=HOURS))
+    world.play = once(note(body=TWELVE))
     ingest(world, "A", TWELVE)
     assert [statement.text for statement in world.ghost.statements()] == [TWELVE]
 
