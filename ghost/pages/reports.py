@@ -8,10 +8,12 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 
 from ghost.base import fences
-from ghost.memory.words import content_words
+from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.pages.urls import ARXIV_ID, DOI, address_of, domain, without_tracking
 
 _URL = r"https?://(?:[^\s<>()\[\]]|\([^\s()]*\))++"
@@ -44,6 +46,7 @@ _AFTER_SPACE = re.compile(
     r"(?P<space> )(?P<number>[1-9]\d{0,2})"
     r"(?=(?P<closed>[,;:)](?! ?\d)|\s*$|\s+\|)|\s+[^\W\d])"
 )
+_MIN_SHARED = 0.5  # of a clause's words, that the page which it cites must have
 _WORKS_CITED = r"^#+ \*\*Works cited\*\*"
 _SIGNS = re.compile(
     r"(?m)\A\s*<img [^<>]*perplexity\.ai|^<div[^<>]*>⁂</div>|\ue200\w*cite\ue202"
@@ -178,16 +181,12 @@ def _mark_bare_numbers(lines: dict[int, str]) -> None:
 def _spaced_footnotes(lines: dict[int, str], last: int) -> list[tuple[int, re.Match[str]]]:
     """The numbers after a space that the other footnotes show to be no figures, with their lines.
 
-    Sources are numbered as they are first cited, so one that the marks skip is among these. One
-    that ends a clause is a footnote too if its paragraph cites that source, unless the word and
-    the number stand together elsewhere, as a name such as "cone 6" does.
+    Sources are numbered as they are first cited, so one that the marks skip is among these.
     """
     sure: dict[tuple[int, int], re.Match[str]] = {}
     waiting: defaultdict[int, list[tuple[int, re.Match[str]]]] = defaultdict(list)
-    names = set(re.findall(r"(?<!\w)(\w++) (\d+)(?![\d,;:)])", "\n".join(lines.values()).lower()))
     highest = 0
     for number, line in lines.items():
-        cited = set(_FOOTNOTE.findall(line))
         for found in _AFTER_SPACE.finditer(line):
             source = int(found["mark"] or found["number"] or 0)
             if found["mark"] and source > highest:
@@ -202,9 +201,40 @@ def _spaced_footnotes(lines: dict[int, str], last: int) -> list[tuple[int, re.Ma
                 highest = source
                 waiting.clear()
             elif found["number"] and source <= last and content_words(found["word"]):
-                is_clause_end = found["closed"] is not None
-                is_name = (found["word"].lower(), found["number"]) in names
-                if is_clause_end and not is_name and f"[^{source}]" in cited:
-                    sure[number, found.start()] = found
                 waiting[source].append((number, found))
     return [(number, found) for (number, _), found in sure.items()]
+
+
+def with_footnotes_of(report: str, sources: Mapping[int, str]) -> str:
+    """Settle the numbers that `tidied` left in Gemini's text, by the pages that they would cite.
+
+    One that ends a clause is a footnote if its page has the clause's words, and no page has that
+    number in a sentence on the same matter.
+    """
+    if not (end := re.search(f"(?m){_WORKS_CITED}", report)):
+        return report
+    words = cache(lambda source: Vocabulary(sources[source]))
+    with_number: defaultdict[str, list[str]] = defaultdict(list)
+    for sentence in (sentence for text in sources.values() for sentence in sentences(text)):
+        for number in filter(str.isdecimal, set(content_words(sentence))):
+            with_number[number].append(sentence)
+
+    def marked(found: re.Match[str]) -> str:
+        number = found["number"]
+        if found["closed"] is None or int(number) not in sources:
+            return found[0]
+        clause = re.split(r"[.,;:!?\]] ", found.string[: found.end("word")][-300:])[-1]
+        least = min(len(set(content_words(clause))), 2)
+        is_figure = not content_words(found["word"]) or any(
+            Vocabulary(sentence).shared(clause) >= least for sentence in with_number[number]
+        )
+        if is_figure or words(int(number)).coverage(clause) < _MIN_SHARED:
+            return found[0]
+        return f"{found['word']}{found['end']}[^{number}]"
+
+    lines = report[: end.start()].split("\n")
+    code = fences.in_code(lines, nested=True)
+    body = (
+        x if code[n] or x[:1] == "#" else _AFTER_SPACE.sub(marked, x) for n, x in enumerate(lines)
+    )
+    return "\n".join(body) + report[end.start() :]

@@ -85,7 +85,7 @@ class Findings:
     def cited_sentences(self, paragraph: Paragraph) -> Iterator[tuple[str, list[str]]]:
         """Each with what it cites, by link, footnote or number. A mark with no source stays."""
         for sentence, targets in cited_sentences(paragraph):
-            urls = (url for target in targets for url in self._numbered.get(target, [target]))
+            urls = (url for target in targets for url in self.numbered.get(target, [target]))
             named = (url if find_urls(url) else unquote(url) for url in urls if url[:1] != "#")
             yield sentence, list(dict.fromkeys([*named, *_links(sentence)]))
 
@@ -119,7 +119,8 @@ class Findings:
         return not self.sources or words.normalise(sentence) in words.normalise(ruled_out)
 
     @cached_property
-    def _numbered(self) -> dict[str, list[str]]:
+    def numbered(self) -> dict[str, list[str]]:
+        """The sources, by the number or footnote that cites them."""
         found = {str(number): [source.url] for number, source in enumerate(self.listed, 1)}
         for line in _NUMBERED.finditer(self.report):
             if sources := _sources_in(line[3].lstrip(": ").rstrip()):

@@ -107,12 +107,11 @@ def test_a_bare_footnote_is_told_from_a_figure(written, read):
         ("Kilns 1, wheels 2 and clay cost more.3", "Kilns[^1], wheels[^2] and clay cost more.[^3]"),
         ("A.1 It takes **2 days** 2) or so.3", "A.[^1] It takes **2 days**[^2]) or so.[^3]"),
         ("It opened in 2019\\. 1 It grew.2", "It opened in 2019\\.[^1] It grew.[^2]"),
-        ("It rose.1 Use grog 1, or sand.2", "It rose.[^1] Use grog[^1], or sand.[^2]"),
+        ("It rose.1 Use cone 1, or less.2", "It rose.[^1] Use cone 1, or less.[^2]"),
         ("It rose.1 It is so.\\[2\\]", "It rose.[^1] It is so.\\[2\\]"),
         ("It has 2 lids.1 It holds 3 pots.2", "It has 2 lids.[^1] It holds 3 pots.[^2]"),
         ("It rose to 1, then fell.1", "It rose to 1, then fell.[^1]"),
         ("It opened May 1, 2019\\.1", "It opened May 1, 2019\\.[^1]"),
-        ("At cone 1, it sags.1 Cone 1 is low.", "At cone 1, it sags.[^1] Cone 1 is low."),
         ("Fire at cone 3, then cool.1", "Fire at cone 3, then cool.[^1]"),
     ],
 )
@@ -120,6 +119,18 @@ def test_a_footnote_after_a_space_is_told_from_a_figure(written, read):
     sources = "".join(f"\n{n}. A, https://{n}.example" for n in (1, 2, 3))
     clean = tidied(f"{written}\n\n#### **Works cited**\n{sources}")
     assert clean.partition("\n")[0] == read and tidied(clean) == clean
+
+
+def test_the_cited_page_settles_a_number_after_a_space(small, site):
+    cone = "The studio fires its porcelain to cone 3, and then lets it cool."
+    kept = f"{IRON[:-1]}, as potters know."
+    site.add("/glazes", article("Celadon", kept, "Porcelain is fired to cone three there."))
+    text = report(GEMINI, site, a=f"{IRON[:-1]} 2, as potters know. {cone} {HOURS}", b="So it is.")
+    site.add("/brandt", article("Brandt", OPENED, "The studio fires its porcelain to a cone."))
+    small.play = keeping
+    small.ghost.research(findings=text)
+    assert cited(small, site)[kept] == ["/glazes"]
+    assert any("to cone 3, and" in statement for statement in cited(small, site))
 
 
 @given(st.text("ab .1[]()^*\n\ue200\ue201\ue202`<>"))

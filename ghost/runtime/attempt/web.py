@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from ghost.memory.changes import ChangeSet
 from ghost.memory.evidence import MAX_QUOTE_CHARACTERS, Evidence
 from ghost.memory.judge.judge import Judge
 from ghost.memory.words import sentences
+from ghost.pages.reports import with_footnotes_of
 from ghost.pages.urls import find_urls
 from ghost.runtime.attempt.curation import Curation
 from ghost.runtime.attempt.log import RunLog
@@ -106,8 +107,13 @@ class Web:
     def _gather(self) -> None:
         """Fetch the sources that the user gave, and open those that only a reference has."""
         self.pages.fetch_supplied(self._check)
-        for source in self.pages.findings.sources if self.pages.findings else ():
-            self.pages.open_cited(source.url)
+        if findings := self.pages.findings:
+            for source in findings.sources:
+                self.pages.open_cited(source.url)
+        if findings and findings is self._findings[0]:  # its footnotes are not settled yet
+            cited = {n: self.pages.find(urls[0]) for n, urls in findings.numbered.items()}
+            texts = {int(n): page.body for n, page in cited.items() if page and n.isdecimal()}
+            self.pages.take(replace(findings, report=with_footnotes_of(findings.report, texts)))
 
     def _record(self, name: str, result: Any) -> None:
         self._log.add("tool", {"name": name, "arguments": {}, "by": "script", "result": result})
@@ -115,9 +121,9 @@ class Web:
     # What `ctx` offers
 
     def findings(self) -> dict[str, Any] | None:
+        self._gather()
         if not (findings := self.pages.findings):
             return None
-        self._gather()
         given = self.pages.given()
         sources = []
         for source in findings.sources:
@@ -138,9 +144,9 @@ class Web:
         }
 
     def statements(self) -> list[dict[str, Any]]:
+        self._gather()
         if not (findings := self.pages.findings):
             return []
-        self._gather()
         found = []
         unread = set(self.pages.unread(list({u for _, urls in findings.claims for u in urls})))
         for part, paragraphs in findings.prose.items():
