@@ -49,8 +49,16 @@ def create_app(ghost: Ghost, token: str | None = None) -> ASGIApp:
     found: list[BaseRoute] = [*routes, *api.routes, *completions.routes]
     for module in pkgutil.iter_modules(views.__path__, f"{views.__name__}."):
         found += getattr(importlib.import_module(module.name), "routes", ())
-    app = application(found, lambda _: nullcontext(ghost))
-    app.state.ghost = ghost
+
+    def only_workspace(request: Request) -> AbstractContextManager[Ghost]:
+        if "x-ghost-user" in request.headers:  # whoever sends it expects users to be kept apart
+            raise errors.InputError(
+                "This server has one memory, so it takes no X-Ghost-User. "
+                "For many users, start it with `ghost serve --users FOLDER`."
+            )
+        return nullcontext(ghost)
+
+    app = application(found, only_workspace)
     return AuthMiddleware(
         app, lambda: token or current_token(ghost.workspace), ghost.config.serve.hosts
     )

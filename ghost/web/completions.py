@@ -82,7 +82,8 @@ async def complete(ghost: Ghost, http: HttpRequest) -> Response:
 
 
 async def _complete(http: HttpRequest) -> Response:
-    return await complete(http.app.state.ghost, http)
+    with http.app.state.ghost_for(http) as ghost:
+        return await complete(ghost, http)
 
 
 routes.append(Route("/v1/chat/completions", _complete, methods=["POST"]))

@@ -247,6 +247,12 @@ def test_open_webuis_temporary_chat_is_private(ghost, ask):
     assert [chat.id for chat in ghost.chats() if not chat.private] == ["kiln"]
 
 
+def test_one_memory_is_not_shared_among_named_users(ghost, ask, server):
+    with pytest.raises(openai.BadRequestError, match="--users"):
+        ask("Hi", extra_headers={"X-Ghost-User": "ana"})
+    assert (ghost.chats(), server.bodies) == ([], [])
+
+
 def test_models_are_the_configs(client, ask):
     assert [model.id for model in client.models.list()] == ["main", "down"]
     assert client.models.retrieve("down").id == "down"
