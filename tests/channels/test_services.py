@@ -189,6 +189,17 @@ def test_a_late_message_goes_to_the_chat_that_it_was_sent_in(connect, whatsapp):
     ]
 
 
+def test_what_overtakes_the_private_command_is_not_remembered(connect, whatsapp):
+    line, then = connect(whatsapp), time.time() - 600
+    line.ask("My kiln.", at=then)
+    line.ask("My diagnosis.", at=then + 20)
+    line.ask("/private", at=then + 10)
+    ghost = line.world.ghost
+    waiting = [m.content for chat in ghost.chats() for m in ghost.messages(chat.id) if m.position]
+    assert waiting == ["My kiln.", "Re: My kiln."]
+    assert "My diagnosis." not in ghost.context("diagnosis")
+
+
 def test_a_reply_outside_the_24_hours_waits_for_their_next_message(connect, whatsapp):
     line = connect(whatsapp)
     for text in ("One.", "More."):

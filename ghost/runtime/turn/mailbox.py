@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import dropwhile
 
 from ghost.base.clock import system_clock
 from ghost.base.config import Config
@@ -129,6 +130,8 @@ class Mailbox:
             is_refused = (answer.kind, answer.text) == ("notice", SPENT)
             if is_refused and not usage.is_first_refusal(self.person, system_clock()):
                 answer = replace(answer, text="")
+            if is_late and after.private and after.chat != before.chat:
+                self._withdraw_since(before.chat, at)
             if not is_late or self._current().chat == before.chat:
                 if is_late and after.chat != before.chat and answer.kind == "notice":
                     warning = f"This arrived late: what you sent after it is in {before.chat}."
@@ -169,6 +172,12 @@ class Mailbox:
         with self._store.transaction(durable=True):
             later = self._inbox.state_after(self.person, inbound.time)
             return self._inbox.begin(self.person, inbound.id, later or self._current()), bool(later)
+
+    def _withdraw_since(self, chat: str, time: datetime) -> None:
+        """What overtook `/private` was meant to leave no memory, and nor do the replies to it."""
+        messages = self._store.messages.of_chat(chat).values()
+        for message in dropwhile(lambda m: m.role != "user" or m.time <= time, messages):
+            self._store.messages.withdraw(chat, message.id)
 
     def _finish(self, inbound: InboundMessage, answer: Answer) -> None:
         self._inbox.finish(self.person, inbound.id)
