@@ -192,10 +192,11 @@ class FileIndexer:
 
     def _needs_scan(self, path: str) -> bool:
         """Whether only a scan knows if this path is searched."""
+        root = self._workspace.root
         odd = path in self.listing.links or path in self.listing.skipped or not path.isprintable()
-        odd = odd or bool(conflicts.original_of(path) or conflicts.unnumbered(path))
+        odd = odd or bool(conflicts.original_of(path) or _numbered_copy_of(root, path))
         odd = odd or any(conflicts.unnumbered(copy) == path for copy in self.listing.skipped)
-        return odd or is_among_scripts(path) or os.path.islink(self._workspace.root / path)  # noqa: PTH114
+        return odd or is_among_scripts(path) or os.path.islink(root / path)  # noqa: PTH114
 
     def _was_edited(self, index: IndexFile, path: str) -> bool:
         known = index.db.value("SELECT stamp FROM sources WHERE path = ?", path)

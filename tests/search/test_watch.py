@@ -34,6 +34,14 @@ def test_edits_show_at_once_with_no_scan_and_no_thread(memory, scans):
     assert (scans, threading.active_count()) == ([], threads)
 
 
+def test_a_name_that_ends_in_a_number_needs_a_scan_only_if_it_is_a_copy(memory, scans):
+    memory.write("notes/a 2.md", "sand")
+    assert (memory.find("sand"), scans) == (["notes/a 2.md"], [])
+    for name in ("a", "a 3"):
+        memory.write(f"notes/{name}.md", "- Slip. ^k3f9a2")
+    assert memory.find("slip") == ["notes/a.md"]
+
+
 def test_a_disk_that_raises_no_events_is_scanned(memory, scans, monkeypatch):
     monkeypatch.setattr(watch, "_file_system", lambda place: "nfs")
     memory.index.refresh()
