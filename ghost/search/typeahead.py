@@ -16,8 +16,9 @@ CANDIDATES = 200  # the newest matches of titles, of files and of chats, which a
 MAX_ENDING = 8  # the most letters that the stemmer takes off a word
 _SUSPECTS = 1500  # how many passages with a shorter stem are read for the letters typed
 MIN_INSIDE = 3  # letters that are looked for in the middle of words
-_SCANNED = 20_000  # of the newest passages, for those letters: no index holds them
-_TITLE, _FILE, _EXACT_NAME = 8.0, 2.0, 1000.0
+_SCANNED = 20_000  # of the newest passages of chats, for those letters: no index holds them
+_WORD = re.compile(r"[^\W_](?:[^\W_]|[\u0300-\u036f\u0900-\u0dff])*(?:\+\+|#)?")
+_TITLE, _FILE, _EXACT_NAME, _INSIDE = 8.0, 2.0, 1000.0, -100.0
 
 Found = list[tuple[int, int, float]]  # passage, source, score
 
@@ -52,10 +53,10 @@ def ranked(
     if partial and len(found) < CANDIDATES and (stems := _shorter_stems(partial)):
         match = " AND ".join([*whole, f"({stems})"])
         found += _search(index, match, kinds, limit, words, partial, must_hold=True)
+    if len({source for _, source, _ in found}) < limit:
+        found += _inside_words(index, _fragments(typed, {*words, partial} - {""}), kinds)
     if not found and len(terms) > 1:
         found = _with_any(index, terms, kinds, limit)
-    if not found and not words and len(partial) >= MIN_INSIDE:
-        found = _inside_words(index, partial, kinds)
     named = index.db.column("SELECT source FROM names WHERE name = ?", name_key(typed))
     found += [(*row, _EXACT_NAME) for row in _openings(index, named, kinds)]
     seen = set()
@@ -116,16 +117,33 @@ def _with_any(index: IndexFile, terms: list[str], kinds: Sequence[str], limit: i
     return [(passage, source, score) for passage, source, score in rows]
 
 
-def _inside_words(index: IndexFile, letters: str, kinds: Sequence[str]) -> Found:
-    sql = "SELECT source FROM names WHERE instr(name, ?) LIMIT ?"
-    named = _openings(index, index.db.column(sql, letters, CANDIDATES), kinds)
-    rows = index.db.rows(
-        "SELECT passages.id, source FROM (SELECT rowid AS n, body FROM words ORDER BY rowid DESC"
-        " LIMIT ?) CROSS JOIN passages ON passages.id = n CROSS JOIN sources ON sources.id = source"
-        f" WHERE instr(body, ?) AND kind {AMONG} LIMIT ?",
-        *(_SCANNED, letters, listed(kinds), CANDIDATES),
-    )
-    return [(*row, _TITLE) for row in named] + [(row[0], row[1], 0.0) for row in rows]
+def _fragments(typed: str, wanted: set[str]) -> list[str]:
+    """These words as they were typed, to look for inside others. Empty unless that can be done."""
+    found = {searchable(word).strip(): word.lower() for word in _WORD.findall(typed)}
+    is_usable = wanted <= found.keys() and any(len(word) >= MIN_INSIDE for word in wanted)
+    return sorted((found[word] for word in wanted if is_usable), key=len, reverse=True)
+
+
+def _inside_words(index: IndexFile, fragments: list[str], kinds: Sequence[str]) -> Found:
+    """They come after all that begins with the words: titles first, then files, then chats."""
+    if not fragments:
+        return []
+    patterns = [f"%{fragment}%" for fragment in fragments]
+
+    def holds(*columns: str) -> str:
+        numbers = range(3, len(patterns) + 3)
+        return " AND ".join(f"({' OR '.join(f'{c} LIKE ?{n}' for c in columns)})" for n in numbers)
+
+    select = f"SELECT passages.id, source, {_INSIDE} + {_FILE} * (path NOT NULL) + {_TITLE} * "
+    select += f"coalesce({holds('title')}, 0) AS score FROM"
+    where = f"kind IN (SELECT value FROM json_each(?1)) AND {holds('text', 'title')}"
+    files = "sources CROSS JOIN passages ON source = sources.id WHERE path NOT NULL"
+    chats = "passages CROSS JOIN sources ON sources.id = source WHERE path IS NULL"
+    newest = f"passages.id > (SELECT max(id) FROM passages) - {_SCANNED} AND {holds('text')}"
+    queries = [f"{select} {files} AND {where} ORDER BY score DESC, 1 DESC LIMIT ?2"]
+    queries += [f"{select} {chats} AND {newest} AND {where} ORDER BY 1 DESC LIMIT ?2"]
+    rows = (index.db.rows(sql, listed(kinds), CANDIDATES, *patterns) for sql in queries)
+    return [(passage, source, score) for found in rows for passage, source, score in found]
 
 
 def _shorter_stems(partial: str) -> str:
@@ -159,14 +177,16 @@ def marks(text: str, typed: str) -> list[tuple[int, int]]:
     stems = {stem for word in wanted for stem in content_words(word)}
     unspaced = [word for word in wanted if searchable(word) != word]
     found = [m.span() for word in unspaced for m in re.finditer(re.escape(word), text)]
-    for match in re.finditer(r"[^\W_](?:[^\W_]|[\u0300-\u036f\u0900-\u0dff])*(?:\+\+|#)?", text):
+    for match in _WORD.finditer(text):
         word = searchable(match[0]).strip()
         begun = partial and partial not in unspaced and word.startswith(partial)
         alike = any(word[:2] == stem[:2] for stem in stems) and stems & set(content_words(word))
         if begun or alike or word in wanted:
             found.append(match.span())
-    if not found and not words and len(partial) >= MIN_INSIDE:
-        found = [m.span() for m in re.finditer(re.escape(partial), text, re.IGNORECASE)]
+    marked = " ".join(text[start:end] for start, end in found).lower()
+    for fragment in _fragments(typed, wanted):
+        if len(fragment) >= MIN_INSIDE and fragment not in marked:
+            found += [m.span() for m in re.finditer(re.escape(fragment), text, re.IGNORECASE)]
     joined: list[tuple[int, int]] = []
     for start, end in sorted(found):
         if joined and start <= joined[-1][1]:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ghost.search import typeahead
 from ghost.search.documents import KINDS
 from ghost.search.typeahead import marks, typed_words
 
@@ -23,6 +24,21 @@ def test_every_start_of_a_word_finds_it(memory):
 def test_a_shared_stem_is_not_a_start(memory):
     memory.write("notes/A.md", "Look at the car.")
     assert find(memory, "carpe") == []
+
+
+def test_the_middle_of_a_word_comes_after_its_start(memory, monkeypatch):
+    memory.write("notes/Clay.md", "Stoneware shrinks. Обжигание")
+    memory.write("notes/Hardware.md", "Screws.")
+    memory.write("notes/Stock.md", "In the warehouse.")
+    for text in ("Old software.", "Hello.", "New tableware."):
+        memory.say(text)
+    found = ["notes/Stock.md", "notes/Hardware.md", "notes/Clay.md", "m3", "m1"]
+    assert find(memory, "ware") == found
+    monkeypatch.setattr(typeahead, "_SCANNED", 2)
+    assert find(memory, "ware") == found[:-1]
+    for typed in ("NEWAR ", "newar hrink", "the clay newar", "ЖИГА"):
+        assert find(memory, typed) == ["notes/Clay.md"]
+    assert marks("Stoneware shrinks.", "newar shr") == [(3, 8), (10, 17)]
 
 
 def test_the_name_comes_first_then_titles_then_text(memory):
