@@ -73,8 +73,11 @@ def run_page(
     if status and status not in STATUSES:
         raise InputError(f"'{status}' is not a status. {suggest(status, STATUSES)}")
     lists = RunLists(store.db, store.zone)
-    page = lists.page(PAGE_RUNS, **only, before=before, after=after)
-    statuses = dict.fromkeys(STATUSES, 0) | lists.count_by_status(agent, chat, only.get("saved"))
+    among = lists.saving(saved) if (saved := (only.get("saved") or "").strip()) else None
+    page = lists.page(
+        PAGE_RUNS, status=status, agent=agent, chat=chat, among=among, before=before, after=after
+    )
+    statuses = dict.fromkeys(STATUSES, 0) | lists.count_by_status(agent, chat, among)
     return RunPage(*page, statuses, lists.agents())
 
 

@@ -1,6 +1,7 @@
 """Queries on runs for the pages and commands that list them. Lists are newest first."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -32,12 +33,12 @@ class RunLists(Runs):
         status: str | None = None,
         agent: str | None = None,
         chat: str | None = None,
-        saved: str | None = None,
+        among: list[int] | None = None,
         before: str | None = None,
         after: str | None = None,
     ) -> tuple[list[Run], bool, bool]:
         """The runs before or after a given one, and whether there are newer and older ones."""
-        where, values = _matching(saved, status=status, agent=agent, chat=chat)
+        where, values = _matching(among, status=status, agent=agent, chat=chat)
 
         def numbers(side: str, seq: int, limit: int) -> list[int]:
             order = "DESC" if side == "<" else "ASC"
@@ -55,11 +56,20 @@ class RunLists(Runs):
         )
 
     def count_by_status(
-        self, agent: str | None, chat: str | None, saved: str | None
+        self, agent: str | None, chat: str | None, among: list[int] | None
     ) -> dict[str, int]:
-        where, values = _matching(saved, agent=agent, chat=chat)
+        where, values = _matching(among, agent=agent, chat=chat)
         sql = f"SELECT status, count(*) FROM runs WHERE {where} GROUP BY 1"
         return {row[0]: row[1] for row in self.db.rows(sql, *values)}
+
+    def saving(self, words: str) -> list[int]:
+        """The numbers of the runs with each word in a file's path or in one of their statements."""
+        sql = (
+            "SELECT seq FROM runs WHERE files LIKE ?1 ESCAPE '!' OR id IN (SELECT run FROM events "
+            "WHERE statement IN (SELECT statement FROM events WHERE text LIKE ?1 ESCAPE '!'))"
+        )
+        patterns = (re.sub("[%_!]", r"!\g<0>", word[:200]) for word in words.split()[:_MAX_WORDS])
+        return list(set.intersection(*(set(self.db.column(sql, f"%{p}%")) for p in patterns)))
 
     def agents(self) -> list[str]:
         return self.db.column("SELECT DISTINCT agent FROM runs ORDER BY 1")
@@ -148,14 +158,11 @@ class RunLists(Runs):
         return {row["chat"]: row["last_time"] for row in rows}
 
 
-def _matching(saved: str | None = None, **columns: str | None) -> tuple[str, list[str]]:
+def _matching(among: list[int] | None = None, **columns: str | None) -> tuple[str, list[str]]:
     """A condition on the columns that have a value, and its parameters."""
     given = {name: value for name, value in columns.items() if value}
     tests, values = [f"{name} = ?" for name in given], list(given.values())
-    for word in (saved or "").split()[:_MAX_WORDS]:
-        tests.append(
-            "(instr(lower(files), lower(?)) OR id IN (SELECT run FROM events WHERE statement IN "
-            "(SELECT statement FROM events WHERE instr(lower(text), lower(?)))))"
-        )
-        values += [word, word]
+    if among is not None:
+        tests.append("seq IN (SELECT value FROM json_each(?))")
+        values.append(json.dumps(among))
     return " AND ".join(tests) or "1", values
