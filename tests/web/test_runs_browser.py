@@ -95,5 +95,3 @@ def test_runs_say_what_they_did(world, page):
     page.goto("/")
     page.locator(".removal", has_text="“It is loud.”").get_by_role("button").click()
     expect(page.locator(".toast")).to_contain_text("“It is loud.” is back")
-    page.goto("/settings")
-    expect(page.locator("#state")).to_contain_text("the hour has no effect")

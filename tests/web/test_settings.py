@@ -64,3 +64,15 @@ def test_settings_in_chromium(world, page, config):
     expect(page.get_by_role("switch", name="On Telegram")).not_to_be_checked()
     page.get_by_role("link", name="Schedule").click()
     expect(page.get_by_role("region", name="nightly-review")).to_contain_text("At 22:00 every day")
+    for crontab, said in (
+        ("return {", "The crontab has an error"),
+        ("return {}", "the hour and the quiet window have no effect"),
+        (
+            'return {{ cron = "0 5 * * *", run = "nightly-review", when = "review" }}',
+            "the hour has no effect",
+        ),
+    ):
+        world.write("agents/crontab.lua", crontab)
+        page.goto("/settings")
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#toasts")).to_contain_text(said)

@@ -40,8 +40,7 @@ def save(request: ViewRequest) -> Response:
         scoring={name: name in form for name in SURFACES if _changed(form, name) is not None},
     )
     problem = _hour_problem(request.dashboard.timetable(), saved.in_force.hour)
-    is_concerned = problem and _changed(form, "hour") is not None
-    message = f"Saved. {problem}" if is_concerned else "Saved, and in force now."
+    message = f"Saved. {problem}" if problem else "Saved, and in force now."
     return request.done(message, go="/settings")
 
 
@@ -50,6 +49,8 @@ def _hour_problem(table: Timetable, hour: int) -> str | None:
     if table.error:
         return "The crontab has an error, so the nightly hour is not in force until that is mended."
     hours = [(entry.cron or "").split()[1] for entry in table.entries if entry.when == "review"]
+    if not hours:
+        return "The crontab has no review, so the hour and the quiet window have no effect."
     if any(each.isdigit() and int(each) == hour for each in hours):
         return None
     return "No review in the crontab uses config.reflection.hour, so the hour has no effect."
