@@ -3,7 +3,8 @@
     python bench/pages.py [--notes 1000 10000]
 
 The notes and stored pages are those of graph.py, and half the notes also link to one hub. Each note
-comes with ten messages and one run that saved a statement. A tenth of the messages are one chat.
+comes with ten messages and one run that saved a statement. A tenth of the messages are one chat,
+and one long note has 1,100 statements, each from a run of its own.
 Embeddings are off, because the model is a process of its own and no page waits for it.
 
 A page is timed warm, and right after a note was edited; each figure is a median. "First" is its
@@ -30,14 +31,18 @@ import httpx
 from graph import write
 
 from ghost import Ghost
-from ghost.memory import blocks
+from ghost.memory import blocks, receipts
+from ghost.memory.note import Note
 from ghost.search.file_index import SETTLE_SECONDS
 from ghost.store.statements import Event, Receipt, Record
 from ghost.web import links
+from ghost.web.document import statement_key
 
 LIMIT_MS, LIMIT_MB = 100, 100
 REPEATS = 7
-HUB, NOTE = "notes/Hub.md", "notes/folder-7/Note 7.md"
+HUB, NOTE, LONG = "notes/Hub.md", "notes/folder-7/Note 7.md", "notes/Long.md"
+LONG_STATEMENTS = 1100
+FIRING = "Firing {} reached cone 6.".format
 PAGES = {
     "Home": "/",
     "Memory": "/memory",
@@ -46,12 +51,20 @@ PAGES = {
     "Search, a word in every note": "/memory/results?q=note",
     "Search, a word in every chat": "/memory/results?q=kiln",
     "Search, the same in notes": "/memory/results?q=kiln&kind=notes",
+    "Search, the middle of a word": "/memory/results?q=newar",
+    "Search, letters found nowhere": "/memory/results?q=zqxj",
     "Search, a question": "/memory?q=when+is+the+kiln+of+the+hub+glazi",
     "Notes": "/memory/notes",
     "Notes, filtered": "/memory/notes?archetype=concept&order=name&page=20",
     "A note": links.file(NOTE),
+    "The long note": links.file(LONG),
+    "A statement of it": links.address(
+        "/memory/statement", path=LONG, key=statement_key(FIRING(7))
+    ),
     "The hub": links.file(HUB),
     "Diary": "/memory/diary",
+    "Timeline": "/memory/timeline",
+    "Timeline, on a day": f"/memory/timeline?at={datetime.now(UTC) - timedelta(days=3):%F}",
     "References": "/memory/references?order=cited",
     "A page's receipt": links.source("https://example.org/7", "a quote"),
     "Playbook": "/memory/playbook",
@@ -59,6 +72,7 @@ PAGES = {
     "Graph, the hub, widest": links.graph(HUB, depth=3, limit=150),
     "Runs": "/runs",
     "Runs, failed": "/runs?status=failed",
+    "Runs, by what they saved": "/runs?saved=firing+77",
     "A run": links.run(f"{7:010x}"),
     "Drift": "/drift",
     "Chats": "/chat",
@@ -83,7 +97,7 @@ class Timing:
 def write_files(root: Path, notes: int, now: datetime) -> list[str]:
     """Returns the words that the notes are made of."""
     write(root, notes)
-    (root / HUB).write_text("What half of all notes link to.\n")
+    (root / HUB).write_text("What half of all notes link to, on stoneware. ![[Note 7]]\n")
     for n in range(0, notes, 2):
         with (root / f"notes/folder-{n % 50}/Note {n}.md").open("a") as file:
             file.write("\nSee [[Hub]].\n")
@@ -134,11 +148,25 @@ def write_rows(ghost: Ghost, notes: int, words: list[str], now: datetime) -> Non
             ghost._runtime.store.statements.save([saved])
 
 
+def write_long_note(ghost: Ghost, notes: int, now: datetime) -> None:
+    records = []
+    for n in range(LONG_STATEMENTS):
+        id, at = f"k1{n:04x}", now - timedelta(hours=LONG_STATEMENTS - n)
+        receipt = Receipt(f"We took {FIRING(n)}", "user", at.isoformat(), "chat-0", f"m{n % notes}")
+        saved = Event("saved", at.timestamp(), FIRING(n), f"{n % notes:010x}", (receipt,))
+        records.append(Record(id, LONG, id, [saved]))
+    ghost._runtime.store.statements.save(records)
+    body = "".join(f"- {record.text} ^{record.id}\n" for record in records)
+    evidence = receipts.updated([], records, set())
+    (ghost.workspace / LONG).write_text(Note.parse("").rewritten({"evidence": evidence}, body))
+
+
 def build(folder: Path, notes: int) -> None:
     now = datetime.now(UTC)
     (folder / "config.toml").write_text('timezone = "UTC"\n[search]\nembeddings = false\n')
     with Ghost(folder / "ghost", config=folder / "config.toml") as ghost:
         write_rows(ghost, notes, write_files(ghost.workspace, notes, now), now)
+        write_long_note(ghost, notes, now)
         time.sleep(SETTLE_SECONDS)
         ghost.reindex()
         ghost.dashboard.library().sizes()

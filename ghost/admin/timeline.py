@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from ghost.base.clock import system_clock
 from ghost.memory.conflicts import original_of
@@ -56,6 +58,17 @@ class Past:
         time, offset = end_of(day, self._zone) or 0, (page - 1) * PAGE
         records = self._table.held(self._path, time, offset, PAGE + 1)
         return list(filter(None, map(self._shown, records[:PAGE]))), len(records) > PAGE
+
+    def lineage(self, is_wanted: Callable[[str], bool]) -> list[Statement]:
+        """The file's first standing statement with such a text, and all that it replaced."""
+        standing = self._table.of_file(self._path or "", ended=False)
+        records = list(islice((record for record in standing if is_wanted(record.text)), 1))
+        for later in records:
+            known = {record.id for record in records}
+            older = (old for old in self._table.predecessors(later.id) if old.id not in known)
+            records += [old for old in older if old.ending and old.ending.successor == later.id]
+        found = [self._shown(record) for record in records]
+        return list(filter(None, found)) if found and found[0] else []
 
     def _shown(self, record: Record | None) -> Statement | None:
         if not record or is_private(record, self._private) or original_of(record.path):

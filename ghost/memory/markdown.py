@@ -246,7 +246,8 @@ def wiki_link_rule(state: StateInline, silent: bool) -> bool:
     match = None if silent else WIKI_LINK.match(state.src, start, state.posMax)
     if not match:
         return False
-    state.push("wiki_link", "", 0).content = match[1]
+    token = state.push("wiki_link", "", 0)
+    token.content, token.markup = match[1], state.src[state.pos : start]
     state.pos = match.end()
     return True
 

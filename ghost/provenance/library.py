@@ -126,12 +126,11 @@ class Library:
         path = file.summary.path
         if file.summary.fetched or path.startswith("/"):
             return []
+        shown = set(blocks.statements_in(blocks.kind_of(path) or "note", part))
         try:
-            reasons = Explainer(self._runtime).of_file(path)
+            return Explainer(self._runtime).of_file(path, shown)[:MAX_STATEMENTS]
         except InputError:  # the page shows what is wrong with the file
             return []
-        shown = set(blocks.statements_in(blocks.kind_of(path) or "note", part))
-        return [reason for reason in reasons if reason.text in shown][:MAX_STATEMENTS]
 
     def resolve(self, path: str, links: Sequence[Link]) -> list[tuple[str | None, str | None]]:
         """Where each link in the file at `path` leads, and its relation, as in the graph."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -100,9 +101,9 @@ class Explainer:
         self._private = Private(runtime)
         self._revision = Revision(runtime.store, runtime.workspace.root, now)
 
-    def of_file(self, path: str) -> list[Reason]:
-        """Each statement that stands in it. Raises InputError for a file that cannot be read."""
-        return self._standing(path, None)
+    def of_file(self, path: str, only: Container[str] | None = None) -> list[Reason]:
+        """Its statements, or `only` those. Raises InputError for a file that cannot be read."""
+        return self._standing(path, None, only)
 
     def matching(self, words: str, test: Test) -> list[Reason]:
         """Those that stand, and then those that have ended."""
@@ -124,7 +125,9 @@ class Explainer:
         quotes = (receipt.quote for receipt in self._private.receipts(record.receipts))
         return any(text and test(text) for text in (*record.wordings, *quotes))
 
-    def _standing(self, path: str, test: Test | None) -> list[Reason]:
+    def _standing(
+        self, path: str, test: Test | None, only: Container[str] | None = None
+    ) -> list[Reason]:
         kind = blocks.kind_of(path)
         places: list[tuple[str, Record | None]]
         if kind:
@@ -133,6 +136,8 @@ class Explainer:
         else:
             raw = read_raw(self._runtime.workspace.root / path)
             places = [(text, None) for text in blocks.statements_in("note", plain(raw or ""))]
+        if only is not None:
+            places = [(text, record) for text, record in places if text in only]
         if test:
             places = [(t, r) for t, r in places if (self._tells(r, test) if r else test(t))]
         # These files carry no ids, so it may be that only a run's edits tell who wrote a line.

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from markupsafe import Markup, escape
 
 from ghost.base import fences
+from ghost.memory.blocks import is_item
 from ghost.memory.markdown import WIKI_LINK, Link, read_file_link, read_wiki_link
 from ghost.memory.words import tokens as words_of
 from ghost.search.links import property_texts
@@ -25,8 +26,11 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 Resolve = Callable[[Sequence[Link]], list[tuple[str | None, str | None]]]
+Embed = Callable[[str, str], str | None]  # a path and an anchor, to the HTML of what is there
 
 PART_CHARS = 24_000  # a longer file is shown in parts
+PART_LINES = 100  # of text, in the parts of a file with over twice as many: each may have receipts
+MAX_EMBEDS = 10  # in a part; the others are only links
 MAX_PROPERTIES, MAX_VALUES, MAX_VALUE_CHARS = 60, 40, 1000
 
 _HEADING = re.compile(r"#(?=[^\s#])([^#]*)")
@@ -40,15 +44,17 @@ _EXTRA = re.compile(
 
 
 def parts(body: str) -> list[str]:
-    """Cut at blank lines outside code, or where there is none for long, at any line's end."""
-    if len(body) <= PART_CHARS:
-        return [body]
+    """Cut between paragraphs or a list's items, or where there are none, at any line's end."""
     found: list[list[str]] = [[]]
-    size, fence = 0, ""
+    size, lines, fence = 0, 0, ""
+    has_many = len(re.findall(r"\S.*", body)) > 2 * PART_LINES
     for line in re.findall(rf"[^\n]{{1,{PART_CHARS}}}\n?|\n", body):
-        if size > PART_CHARS and ((not fence and not line.strip()) or size > 2 * PART_CHARS):
+        is_full = not fence and (size > PART_CHARS or (has_many and lines >= PART_LINES))
+        is_start = is_full and line[0] not in " \t\n" and (is_item(line) or found[-1][-1].isspace())
+        if is_start or size > 2 * PART_CHARS:
             found.append([f"{fence}\n"] if fence else [])
-            size = 0
+            size = lines = 0
+        lines += not (fence or line.isspace())
         fence = fences.after(line, fence)
         found[-1].append(line)
         size += len(line)
@@ -91,11 +97,16 @@ def _footnote_anchor(label: str) -> str:
 
 
 def body_html(
-    text: str, title: str, resolve: Resolve | None, marked: Sequence[tuple[str, str]] = ()
+    text: str,
+    title: str,
+    resolve: Resolve | None,
+    marked: Sequence[tuple[str, str]] = (),
+    embed: Embed | None = None,
 ) -> str | None:
     """Not yet sanitised. `marked` has statements, each with the HTML that follows it.
 
-    With no `resolve`, the text is untrusted, and gets no link into the workspace.
+    With no `resolve`, the text is untrusted, and gets no link into the workspace. With no `embed`,
+    it is itself embedded: its embeds stay links, and it has no anchors to clash with the page's.
     """
     found = markdown.parse(text)
     if found is None:
@@ -103,7 +114,8 @@ def body_html(
     if len(found) > 2 and found[0].tag == "h1" and found[1].content.casefold() == title.casefold():
         found = found[3:]
     _add_marks(found, text, marked)
-    _add_anchors(found)
+    if embed:
+        _add_anchors(found)
     _resolve(found, resolve)
     for number, token in enumerate(found):
         if token.children:
@@ -111,7 +123,19 @@ def body_html(
             if is_quote and _add_callout(token.children):
                 found[number - 2].attrs["class"] = "callout"
             token.children = [new for child in token.children for new in _extras(child)]
-    return markdown.to_html(found)
+    return markdown.to_html(list(_with_embeds(found, embed)) if embed else found)
+
+
+def _with_embeds(found: Sequence[Token], embed: Embed) -> Iterator[Token]:
+    """An embed is a link where it stands, and what it shows follows its paragraph."""
+    left = MAX_EMBEDS
+    for number, token in enumerate(found):
+        yield token
+        for child in found[number - 1].children or () if token.type == "paragraph_close" else ():
+            if left and markdown.is_embed(child) and "place" in child.meta:
+                left -= 1
+                if html := embed(*child.meta["place"]):
+                    yield markdown.markup(f'<div class="embed prose">{html}</div>')
 
 
 def properties(fields: dict[str, Any], resolve: Resolve | None) -> dict[str, list[Markup]]:
@@ -125,7 +149,7 @@ def properties(fields: dict[str, Any], resolve: Resolve | None) -> dict[str, lis
             texts[MAX_VALUES:] = [f"and {len(texts) - MAX_VALUES:,} more"]
         for text in texts:
             cut = text[:MAX_VALUE_CHARS] + "…" * (len(text) > MAX_VALUE_CHARS)
-            pieces = enumerate(WIKI_LINK.split(cut))
+            pieces = enumerate(WIKI_LINK.split(cut.replace("![[", "[[")))
             children = [
                 Token("wiki_link" if n % 2 else "text", "", 0, content=p) for n, p in pieces
             ]
@@ -183,6 +207,7 @@ def _resolve(found: Sequence[Token], resolve: Resolve | None, *, short: bool = F
             token.meta["label"] = link.written.rpartition("|")[2]
         if path:
             token.meta["to"] = links.file(path) + (heading and f"#{heading}")
+            token.meta["place"] = path, heading
         else:
             token.meta["missing"] = not is_attachment(link.target)
 

@@ -21,16 +21,19 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"<[^>]*>|&#?\w+;|([{_UNSPACED}]|[^\W_{_UNSPACED}]+)")
 _COLUMN = re.compile(r"(?:^|; )[^:;]{1,60}: ")
 _TAG = re.compile(r"(<[^>]*>)")
-_WIKI = re.compile(r"!?\[\[(?:[^\[\]|]{0,300}\||[\w -]{1,40}>)?([^\[\]]{0,300})\]\]")
+_WIKI = re.compile(  # an embed's name, or a link's label
+    r"!\[\[([^\[\]|]{0,300})[^\[\]]{0,300}\]\]"
+    r"|\[\[(?:[^\[\]|]{0,300}\||[\w -]{1,40}>)?([^\[\]]{0,300})\]\]"
+)
 _MARKUP = re.compile(
     r"(?m)^ {0,8}(?:#{1,6} |> ?|[-*+] (?:\[.\] )?|[-|: ]{3,}$|```\w*)|\*\*|`|!?\[(?=[^\[\]]*\]\()"
-    r"|\]\([^()\s]*(?:\)|$)|<!--.*?-->"
+    r"|\]\([^()\s]*(?:\)|$)|<!--.*?-->|\[\^[^\[\]\s]{1,60}\]:?"
 )
 
 
 def plain(markdown: str) -> str:
     """A passage on one line, less the commonest markup."""
-    return " ".join(_MARKUP.sub("", _WIKI.sub(r"\1", markdown)).split())
+    return " ".join(_MARKUP.sub("", _WIKI.sub(r"\1\2", markdown)).split())
 
 
 def snippet(text: str, typed: str = "") -> Markup:

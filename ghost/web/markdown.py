@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup, escape
 
 from ghost.memory.markdown import read_wiki_link, wiki_link_rule
+from ghost.search.resolve import is_attachment
 from ghost.web import maths
 
 if TYPE_CHECKING:
@@ -87,6 +88,10 @@ def is_outward(address: str) -> bool:
     return bool(_OUTWARD.match(address))
 
 
+def is_embed(token: Token) -> bool:
+    return token.type == "wiki_link" and token.markup == "!"
+
+
 def wiki_label(inside: str) -> str:
     """What a wiki link shows: its alias, or else its target and heading."""
     link = read_wiki_link(inside)
@@ -135,6 +140,9 @@ def _opening(token: Token, address: str) -> tuple[str, str]:
 
 def _wiki_link(token: Token) -> str:
     link = read_wiki_link(token.content)
+    if is_embed(token) and is_attachment(link.target) and not token.meta.get("to"):
+        # What follows its bar is a size.
+        return f'<span class="attachment">{escape(wiki_label(link.written.split("|")[0]))}</span>'
     if link.target and not token.meta:
         token.meta["to"] = f"/memory/find?{urlencode({'name': link.written})}"
     opening, closer = _opening(token, "")

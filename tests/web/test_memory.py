@@ -255,6 +255,34 @@ def test_parts_lose_no_text_and_keep_code_as_code():
     assert parts[1].startswith("```\n")
 
 
+def test_a_long_list_is_cut_between_its_items():
+    item = "- It is loud.\n  - Very.\n"
+    assert len(document.parts(item * 100)) == 1
+    assert document.parts(item * 101) == [item * 50, item * 50, item]
+
+
+@pytest.mark.parametrize(
+    ("embed", "shown"),
+    [
+        ("Clay", "Soft. Clay Use Wedge it. Well Very. Price Low."),
+        ("Clay#Use", "Use Wedge it. Well Very."),
+        ("Clay#Use#Well|how", "Well Very."),
+        ("Clay#^low", "Low."),
+        ("Clay#Nothing", None),
+        ("Nothing", None),
+        ("Long", "word " * 399 + "…"),
+    ],
+)
+def test_an_embed_shows_what_it_names_one_level_deep(world, site, embed, shown):
+    clay = "Soft. ![[Clay]]\n\n## Use\nWedge it.\n### Well\nVery.\n## Price\n\nLow. ^low\n"
+    world.write("notes/Clay.md", clay)
+    world.write("notes/Long.md", "word " * 1000)
+    world.write("notes/Kiln.md", f"Before ![[{embed}]] after, and `![[Clay]]`.\n")
+    page = get(site, links.file("notes/Kiln.md"))
+    assert texts(page, "//*[@class='embed prose']") == ([shown] if shown else [])
+    assert not page.xpath("//*[@class='embed prose']//*[@id]")
+
+
 def test_a_quote_in_an_unspaced_script_is_marked():
     assert highlight.with_quote("<p>明天去图书馆还书</p>", "图书馆") == (
         '<p>明天去<mark id="found">图书馆</mark>还书</p>'

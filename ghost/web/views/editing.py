@@ -18,15 +18,12 @@ routes = Routes()
 def statement(request: ViewRequest) -> Response:
     """What opens under a statement. It is named by its words, since a typed one has no id yet."""
     path, key = _path(request, request.query.get("path", "")), request.query.get("key")
-    known = request.ghost.history(path)
-    standing = (each for each in known if each.path == path and not each.until)
-    found = next((each for each in standing if statement_key(each.text) == key), None)
-    if not found:
+    history = request.dashboard.past(path).lineage(lambda text: statement_key(text) == key)
+    if not history:
         raise Conflict("That statement has been edited or removed meanwhile.")
-    history = [found]
-    for later in history:
-        history += [old for old in known if old.replaced_by == later.id and old not in history]
-    return request.render("memory/statement.html", statement=found, history=history, plain=plain)
+    return request.render(
+        "memory/statement.html", statement=history[0], history=history, plain=plain
+    )
 
 
 @routes.post("/items/{id}/correct")

@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 
 from ghost.base.paths import is_users_file
 from ghost.memory.blocks import kind_of
-from ghost.web import document, highlight, links, markdown
+from ghost.web import document, embeds, highlight, links, markdown
 from ghost.web.routing import Routes, ViewRequest
 from ghost.web.views.memory import HELPERS, MAX_PAGE
 
@@ -55,7 +55,8 @@ def file(request: ViewRequest) -> Response:
     resolve = None if summary.fetched else partial(library.resolve, path)
     kind = None if is_users_file(path) or summary.category == "reports" else kind_of(path)
     marked = _marks(reasons, claims, can_edit=kind not in (None, "review"))
-    laid_out = document.body_html(found.with_ids(text), summary.title, resolve, marked)
+    embed = partial(embeds.to_html, library)
+    laid_out = document.body_html(found.with_ids(text), summary.title, resolve, marked, embed)
     html = str(markdown.as_typed(text)) if laid_out is None else laid_out
     quoted = highlight.with_quote(html, quote) if quote else None
     passage = request.query.get("passage", "")[:200]
