@@ -9,7 +9,6 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
-from functools import cached_property
 
 from ghost.base.config import Price
 from ghost.base.errors import Conflict, ProviderError
@@ -66,7 +65,7 @@ class ChainedModel:
         self.serial = model.serial
         self.thinks = model.thinks
 
-    @cached_property
+    @property
     def price(self) -> Price | None:
         return self._model.price
 

@@ -95,7 +95,9 @@ class Model(Protocol):
     embedded: bool
     serial: bool  # gets one run at a time, and waiting for it is not the run's time
     thinks: bool  # so a reply needs tokens beyond its answer's
-    price: Price | None
+
+    @property
+    def price(self) -> Price | None: ...
 
     def complete(self, request: Request) -> Reply:
         """Raises ProviderError when trying later may help, RunError when this request is bad."""
