@@ -68,7 +68,8 @@ class InboundHandler:
             raise InputError("That is no message of this chat, so the edit was not taken.")
         if f"\n\n{old}".endswith(f"\n\n{inbound.text}"):  # Telegram reports other changes as edits
             return Answer("notice", conversation.chat)
-        for id in [inbound.target, *self.store.inbox.edits_of(self.person, inbound.target)]:
+        first = inbound.target or ""
+        for id in [first, *self.store.inbox.edits_of(self.person, first)]:
             self.store.messages.withdraw(conversation.chat, id)
         return conversation.send(f"{EDITED}\n{inbound.text}")
 
