@@ -308,8 +308,8 @@ def _days_of_a_month(text: str, today: date) -> Iterator[Phrase]:
 
 
 def _either(match: re.Match[str], periods: Iterable[Period | None], kind: Kind = "vague") -> Phrase:
-    first, *others = [period for period in periods if period] or [None]
-    return Phrase(*match.span(), first, kind, others=tuple(filter(None, others)))
+    real = tuple(filter(None, periods))
+    return Phrase(*match.span(), next(iter(real), None), kind, others=real[1:])
 
 
 def _on_calendar(*parts: int) -> Period | None:
