@@ -14,6 +14,7 @@ import shutil
 import signal
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -125,9 +126,8 @@ class Writer:
                     self._move_in(path, self._workspace.root / name, before)
                 elif name:
                     (self._workspace.root / name).unlink(missing_ok=True)
-                elif committed and _current(target := self._target(path)) == before:
-                    target.unlink()  # one edited since is no longer ours to delete
-                    _sync(target.parent)
+                elif committed:
+                    _delete(self._target(path), before)
         self._on_write([intent.path for intent in intents])
         self._intents.clear()
 
@@ -178,6 +178,23 @@ def _swap(temporary: Path, target: Path, old: Path) -> None:
     with suppress(OSError):
         os.link(target, old)
     temporary.replace(target)
+
+
+def _delete(target: Path, before: str | None) -> None:
+    """One that was edited is no longer ours to delete, so it is set aside before the last look."""
+    aside = target.with_name(f".ghost-{zlib.crc32(os.fsencode(target.name)):08x}.old")
+    if not aside.exists():  # after a crash, it may
+        if _current(target) != before:
+            return
+        target.replace(aside)
+    edited, now = _last_text(aside) or "", _current(target)
+    if edited != before and now is None:
+        aside.replace(target)
+    elif edited != before and edited not in (now or ""):
+        with target.open("ab") as file:
+            file.write(b"\n" + aside.read_bytes())
+    aside.unlink(missing_ok=True)
+    _sync(target.parent)
 
 
 def _last_text(old: Path) -> str | None:

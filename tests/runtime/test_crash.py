@@ -181,6 +181,32 @@ def test_a_line_typed_as_its_file_is_replaced_outlasts_a_death_at_each_step(star
     assert checked > 5
 
 
+def test_a_line_typed_as_its_file_is_deleted_outlasts_a_death_at_each_step(start):
+    (start / "a.md").write_text("One.\n")
+
+    def action(ghost):
+        replace = os.replace
+
+        def typed_just_before(*args):
+            os.replace = replace
+            (ghost.workspace / "a.md").write_text("One.\nTyped.\n")
+            (ghost.workspace / "typed").touch()
+            replace(*args)
+
+        os.replace = typed_just_before
+        others = (Edit(name, None, "New.\n") for name in ("b.md", "c.md"))
+        write(ghost, Edit("a.md", "One.\n", None), *others)
+
+    checked = 0
+    for root in deaths(start, action):
+        crash.open_ghost(root).close()
+        if (root / "typed").exists():
+            assert (root / "a.md").read_text() == "One.\nTyped.\n"
+            assert not list(root.glob(".ghost-*"))
+            checked += 1
+    assert checked > 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
 def test_a_slow_write_to_a_file_that_was_replaced_is_kept(world):
     world.write("a.md", "One.\n")
