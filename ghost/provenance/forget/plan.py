@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -18,7 +18,7 @@ from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.provenance.forget import choosing
 from ghost.provenance.forget.files import Cleaner, body_sentences, removed
 from ghost.provenance.forget.matching import Test, Traces, blanked
-from ghost.provenance.forget.paraphrases import paraphrases
+from ghost.provenance.forget.paraphrases import saying_the_same, similar
 from ghost.provenance.forget.records import UNFINISHED, Records
 from ghost.runtime.dry_run import remove_dead
 from ghost.runtime.runtime import Runtime
@@ -79,7 +79,7 @@ def plan(runtime: Runtime, text: str | None, chat: str | None, outside: Outside)
     def apply(shown: Plan) -> None:
         runtime.hand_edits.take_in(system_clock().timestamp())
         with runtime.writer.locked():
-            changes = _Changes(runtime, text, chat)
+            changes = _Changes(runtime, text, chat, paraphrases)
             if _losses(changes.files, changes.messages) - _losses(shown.files, shown.messages):
                 raise Conflict("More would go now than was shown. Nothing was changed. Ask again.")
             if not shown.is_empty:
@@ -91,12 +91,19 @@ def plan(runtime: Runtime, text: str | None, chat: str | None, outside: Outside)
     with runtime.writer.locked():
         _finish(runtime)
         changes = _Changes(runtime, text, chat)
+    close: list[Kept] = []
+    paraphrases: list[str] = []
+    if phrase := changes.scope.phrase:
+        close = [Kept(*found) for found in similar(runtime.index, phrase.text, changes.holds)]
+        if not changes.scope.whole:  # a title states nothing
+            candidates = (kept.text for kept in (*close, *changes.kept))
+            paraphrases = saying_the_same(runtime, phrase.text, candidates)
+    with runtime.writer.locked():
+        changes = _Changes(runtime, text, chat, paraphrases) if paraphrases else changes
         touched = dict.fromkeys(update.run for update in changes.records.updates())
     lost = changes.files or changes.messages or changes.titles or changes.scope.going or touched
-    if phrase := changes.scope.phrase:
-        listed = {kept.text for kept in changes.kept}
-        similar = paraphrases(runtime.index, phrase.text, lambda s: s in listed or changes.holds(s))
-        changes.kept += [Kept(place, sentence) for place, sentence in similar]
+    listed = {kept.text for kept in changes.kept}
+    changes.kept += [k for k in close if not (k.text in listed or changes.holds(k.text))]
     runs = runtime.store.redactor.runs_of(changes.scope.chat)
     return Plan(
         chat=changes.scope.chat,
@@ -145,12 +152,18 @@ class _Changes:
     """All that one forgetting changes, worked out with the workspace locked."""
 
     def __init__(
-        self, runtime: Runtime, text: str | None, chat: str | None, *, keeps_messages: bool = False
+        self,
+        runtime: Runtime,
+        text: str | None,
+        chat: str | None,
+        paraphrases: Sequence[str] = (),
+        *,
+        keeps_messages: bool = False,
     ) -> None:
         self._runtime = runtime
         revision = Revision(runtime.store, runtime.workspace.root, system_clock().timestamp())
         self.scope = scope = (
-            choosing.of_text(runtime, revision, text or "")
+            choosing.of_text(runtime, revision, text or "", paraphrases)
             if chat is None
             else choosing.of_chat(runtime, revision, chat, keeps_messages=keeps_messages)
         )
@@ -299,6 +312,8 @@ class _Changes:
         # A run that began as the files were moved into place may have read the old ones.
         _outdate_running(self._runtime.store)
         _remove_copies(self._runtime)
+        if self._runtime.store.settings.get("unswept"):
+            self._runtime.notify("A dry run is under way. Its copy of the text goes when it ends.")
 
     def _record(self) -> None:
         store, chats, scope = self._runtime.store, self._runtime.chats, self.scope
@@ -351,6 +366,5 @@ def _remove_copies(runtime: Runtime) -> None:
             f"Another program is reading {runtime.workspace.database}, so forgotten text is "
             "still in its log. Close that program and run the same command again."
         )
-    runtime.store.settings.set("unswept", 0)
-    if any((state / "rehearsals").glob("*")):
-        runtime.notify("A dry run is under way. Its copy of the text goes when it ends.")
+    # A dry run may be killed before it has deleted its copy, so each tick looks again.
+    runtime.store.settings.set("unswept", int(any((state / "rehearsals").glob("*"))))
