@@ -118,7 +118,7 @@ def idle_ticks(users: int, config: Config) -> None:
     print(f"A tick with nothing due: {few:.2f} ms at 100 users, {many:.2f} ms at {users:,}")
 
 
-def main() -> None:
+def main() -> int:
     sys.stdout.reconfigure(line_buffering=True)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=10_000)
@@ -128,7 +128,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (FILES, FILES))
     idle_ticks(sizes.users, config)
     if sizes.only_ticks:
-        return
+        return 0
     with (
         tempfile.TemporaryDirectory() as folder,
         GhostPool(Path(folder, "large"), config=config) as pool,
@@ -165,7 +165,8 @@ def main() -> None:
         kept = [file for file in files if not file.name.endswith(("-wal", "-shm"))]
         print(f"On disk: {sum(file.stat().st_size for file in kept) // 1024} KB for a user")
         print(f"At most {peaks.files} open files and {peaks.megabytes} MB, with child processes")
+    return int(sum("notes/Rita.md" in run.files for run in runs) != len(active))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
