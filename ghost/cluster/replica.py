@@ -49,7 +49,7 @@ class Replica:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         for name in "abc":
-            (folder / name).mkdir(parents=True)
+            (folder / name).mkdir(mode=0o700, parents=True)
         # `rm -r` takes them in the order of the listing, or in reverse: a marker goes first.
         first, own, last = folder.iterdir()
         self._markers = first, last
