@@ -102,6 +102,8 @@ def _take_user(request: Request, body: bytes) -> bytes:
     # Starlette reads a header as Latin-1. Two ids must never be decoded into one.
     headers = request.headers.getlist("x-ghost-user")
     names = {name.encode("latin-1").decode(errors="surrogateescape") for name in headers}
+    if any(name.startswith("{{") for name in names):  # all its users would share that id
+        raise InputError("X-Ghost-User holds a placeholder that the front end did not fill in.")
     if "user" in query:
         names.update(query.getlist("user"))
         rest = [pair for pair in query.multi_items() if pair[0] != "user"]

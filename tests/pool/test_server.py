@@ -48,6 +48,8 @@ def test_the_admin_names_the_user_by_field_header_or_query(admin):
     assert found(admin.get("/api/search?q=cone", headers=header)) == [MESSAGE["content"]]
     assert found(admin.get("/api/search?q=cone&user=inês")) == [MESSAGE["content"]]
     assert found(admin.get("/api/search?q=cone&user=bo")) == []
+    unfilled = admin.post("/api/record", json=MESSAGE, headers={"x-ghost-user": "{{USER_ID}}"})
+    assert unfilled.status_code == 400
     assert admin.get("/api/users").json() == ["inês"]
     assert admin.get("/v1/models").json()["data"]
     for named, problem in (
