@@ -76,7 +76,8 @@ def correct(runtime: Runtime, id: str, text: str, now: datetime, by: str = OPERA
 
     def change(revision: Revision, run: str) -> _Edits:
         record = _standing(runtime, revision, id, by)
-        file, texts = revision.file(record.path), _statements(record.path, text)
+        file = revision.file(record.path)
+        texts = _statements(record.path, _in_form_of(record.text, text))
         if texts == [record.text]:
             raise InputError(f"{record.path} says this already.")
         place = next(place for place in revision.places(file) if place.record is record)
@@ -189,6 +190,14 @@ def _checked(text: str) -> str:
     line = strip_bullet(one_line(text.encode(errors="replace").decode()))
     # One list item, which opens no comment, heading, quote, table or fence.
     return re.sub(r"^(?=[#>|]|```|~~~)", r"\\", re.sub("<!-+", "<!-", blocks.as_text(mask(line))))
+
+
+def _in_form_of(old: str, text: str) -> str:
+    """A correction of a table's row, a quote or a heading is one too. `text` has been checked."""
+    if text.startswith(f"\\{old[:1]}") and old[:1] in "|>#":
+        return text[1:]
+    marker = re.match(r"\| ?|(?:> ?)+|#+ ", old)
+    return marker[0] + text if marker and text else text
 
 
 def _statements(path: str, text: str) -> Sequence[str]:

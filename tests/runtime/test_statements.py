@@ -159,6 +159,16 @@ def test_a_correction_leaves_a_sentence_that_ends_in_the_same_words(world):
     assert body(world) == f"Aunt {PORTO} {BRAGA}"
 
 
+@pytest.mark.parametrize("typed", ["{}She keeps 8 hens |", "She keeps 8 hens |"])
+@pytest.mark.parametrize(
+    ("head", "marker"), [("| Who |\n|---|\n", "| "), ("", "> "), ("", "> > "), ("", "## ")]
+)
+def test_a_corrected_row_quote_or_heading_keeps_its_form(world, head, marker, typed):
+    world.write(RITA, f"{head}{marker}She keeps 9 bees |\n")
+    world.ghost.correct(world.ghost.statements(RITA)[0].id, typed.format(marker))
+    assert body(world) == f"{head}{marker}She keeps 8 hens |"
+
+
 def test_a_removal_leaves_only_the_comment_beside_it(world):
     world.ghost.remember("Keeps bees", note="Rita")
     world.write(RITA, world.raw(RITA).replace("- Keeps bees", "- Keeps bees <!-- ask -->"))
