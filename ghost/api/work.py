@@ -172,10 +172,13 @@ class RunMethods(Core):
     ) -> list[Run]:
         """Run again now, with fresh attempts: this run, or all that have failed or wait.
 
-        With `wait=False` it returns them as queued, and they go on in the background.
+        With `wait=False` it returns them as queued, and they go on in the background, as do the
+        runs that waited for the same cause.
         """
-        control = self._control(confirm=confirm)
-        return self._follow(decisions.retry(self._runtime, run), control, wait)
+        control, ids = self._control(confirm=confirm), decisions.retry(self._runtime, run)
+        if wait:
+            return self._follow(ids, control, wait)
+        return self._follow([*ids, *decisions.resumed(self._runtime)], control, wait)[: len(ids)]
 
     def _follow(self, ids: list[str], control: Control, wait: bool) -> list[Run]:
         if wait:

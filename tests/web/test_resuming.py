@@ -4,6 +4,7 @@ from harness import LATER, World, diary, once
 
 from ghost.base.config import Limits
 from ghost.base.errors import ProviderError
+from ghost.runtime.schedule import decisions
 
 
 def three_wait(world):
@@ -39,3 +40,12 @@ def test_raising_the_daily_limit_ends_the_wait(tmp_path):
     raised = World(tmp_path / "w", metered=True)
     with raised.ghost:
         assert [run.status for run in raised.tick()] == ["done"] * 3
+
+
+def test_a_retry_on_the_page_starts_no_other_run_while_paused(world):
+    world.play = lambda request: ProviderError("The model is down.")
+    first, *others = three_wait(world)
+    decisions.retry(world.runtime, first.id)
+    assert set(decisions.resumed(world.runtime)) == {run.id for run in others}
+    world.ghost.pause()
+    assert decisions.resumed(world.runtime) == []

@@ -7,7 +7,9 @@ from ghost.runtime.attempt.services import make_calls, sender_of
 from ghost.runtime.commit.commit import commit, move_mark
 from ghost.runtime.commit.outcome import Outcome, Preconditions
 from ghost.runtime.control import Control
+from ghost.runtime.cron import is_listed
 from ghost.runtime.runtime import Event, Runtime
+from ghost.runtime.schedule.status import is_paused, watch_quietly
 from ghost.store.runs import Run
 
 REJECTED, DISMISSED = "Rejected.", "Dismissed."  # the error of a run that was given up so
@@ -106,3 +108,10 @@ def retry(runtime: Runtime, id: str | None) -> list[str]:
             table.update(run.id, error=None, stopped_by=None, not_before=None, held=None)
             runtime.store.edits.remove_run(run.id)
     return [run.id for run in runs]
+
+
+def resumed(runtime: Runtime) -> list[str]:
+    """The runs that were stopped and are due again, which the next tick would start."""
+    table, entries = runtime.store.runs, watch_quietly(runtime).entries
+    due = (run.id for run in table.outstanding("queued") if run.stopped_by and not run.retry_at)
+    return [] if is_paused(runtime) else [id for id in due if is_listed(table, id, entries)]
