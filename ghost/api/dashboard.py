@@ -15,6 +15,7 @@ from ghost.runtime.runtime import Runtime
 from ghost.runtime.schedule.dispatch import Dispatcher
 from ghost.runtime.schedule.status import quiet_times, watch_quietly
 from ghost.store.messages import MessagePart
+from ghost.store.moves import Move
 
 if TYPE_CHECKING:
     from ghost.admin.run_now import Fired
@@ -59,9 +60,9 @@ class Dashboard:
 
         return Past(self._runtime, path)
 
-    def moved_to(self, run: str) -> str | None:
-        """The path of the note that a run renamed, or merged another into."""
-        return next((move.new for move in self._runtime.store.moves.of_run(run)), None)
+    def move(self, run: str) -> Move | None:
+        """The first note that a run renamed or merged."""
+        return next(iter(self._runtime.store.moves.of_run(run)), None)
 
     def subject(self, run: str) -> str | None:
         """The words of the statement that a removal or a correction was of."""

@@ -39,7 +39,7 @@ _BLOCK_ID = re.compile(r"(?:^| )\^([A-Za-z0-9-]+)$")
 # Tags with no attributes, which stored pages and Obsidian use for what Markdown lacks.
 _EXTRA = re.compile(
     r"(</?(?:sup|sub|u|kbd|small)>|<br ?/?>)|==(\S[^=]{0,500}(?<! ))=="
-    r"|(<!--.{0,500}?-->|%%.{0,500}?%%)"
+    r"|(<!--.{0,500}?-->|%%.{0,500}?%%)|\^\[([^\[\]]{1,500})\]"
 )
 
 
@@ -248,7 +248,8 @@ def _extras(token: Token) -> Iterator[Token]:
     for match in _EXTRA.finditer(token.content) if token.type == "text" else ():
         yield token.copy(content=token.content[done : match.start()])
         # A comment is dimmed and not hidden, since a model reads it.
-        inside = f'<span class="{"lit" if match[2] else "muted"}">{escape(match[2] or match[3])}'
+        words = match[2] or match[3] or f" ({match[4]})"  # the last is a footnote in its line
+        inside = f'<span class="{"lit" if match[2] else "muted"}">{escape(words)}'
         yield markdown.markup(match[1] or f"{inside}</span>")
         done = match.end()
     yield token.copy(content=token.content[done:]) if done else token
@@ -263,7 +264,7 @@ def _add_marks(found: Sequence[Token], text: str, marked: Sequence[tuple[str, st
         start = max(start, at + 1)
         if not block or not block.children:
             continue
-        mark = markdown.markup(html)
+        mark, statement = markdown.markup(html), statement.lstrip("> ")
         if block.content.endswith(statement) or not _insert_after(block.children, statement, mark):
             block.children.append(mark)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from difflib import SequenceMatcher
 from html import unescape
 from itertools import pairwise
@@ -29,11 +30,13 @@ _MARKUP = re.compile(
     r"(?m)^ {0,8}(?:#{1,6} |> ?|[-*+] (?:\[.\] )?|[-|: ]{3,}$|```\w*)|\*\*|`|!?\[(?=[^\[\]]*\]\()"
     r"|\]\([^()\s]*(?:\)|$)|<!--.*?-->|\[\^[^\[\]\s]{1,60}\]:?"
 )
+_EMPHASIS = re.compile(r"(?<![\w*])(\*|_|==)(?=\S)([^*_=\n]{1,300})(?<=\S)\1(?!\w)")
 
 
 def plain(markdown: str) -> str:
     """A passage on one line, less the commonest markup."""
-    return " ".join(_MARKUP.sub("", _WIKI.sub(r"\1\2", markdown)).split())
+    text = _MARKUP.sub("", _WIKI.sub(r"\1\2", markdown))
+    return " ".join(_EMPHASIS.sub(r"\2", text).split())
 
 
 def snippet(text: str, typed: str = "") -> Markup:
@@ -51,9 +54,11 @@ def snippet(text: str, typed: str = "") -> Markup:
 
 
 def opening(passage: str, typed: str) -> str:
-    """Words by which a hit's place in its file is found: from the first line with a match on."""
-    found = marks(passage, typed)
-    start = passage.rfind("\n", 0, found[0][0]) + 1 if found else 0
+    """Words by which a hit's place in its file is found: from its best line on."""
+    matched: dict[int, set[str]] = defaultdict(set)  # by the line's start
+    for first, end in marks(passage, typed):
+        matched[passage.rfind("\n", 0, first) + 1].add(passage[first:end].casefold())
+    start = max(matched, key=lambda start: len(matched[start]), default=0)
     return " ".join(plain(passage[start:]).split()[:_OPENING_WORDS])[:200]
 
 

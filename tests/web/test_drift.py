@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from ghost import ProviderError
 from ghost.coding.hook_state import HookState
@@ -89,6 +90,14 @@ def test_a_failed_reflection_says_why(claude, site, world):
     claude.drift()
     claude.reflect()
     assert "The key is wrong." in site.get("/drift/one").text
+
+
+def test_a_pause_is_named_as_the_cause(claude, page, world):
+    world.ghost.pause()
+    claude.drift()
+    claude.reflect()
+    page.goto("/drift/one")
+    expect(page.locator("#drift .notice")).to_contain_text("Ghost is paused")
 
 
 def test_damaged_and_expired_state_hides_no_other(claude, world):

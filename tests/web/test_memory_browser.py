@@ -64,11 +64,15 @@ def test_a_quote_is_scrolled_to(world, page):
     expect(page.locator("mark")).to_be_in_viewport()
 
 
-def test_a_link_reaches_a_heading_in_a_later_part(world, page):
-    world.write("notes/Long.md", "[[#Cône 6]]\n\n" + ("word " * 100 + "\n\n") * 80 + "## Cône 6")
+def test_a_link_and_a_hit_reach_a_later_part(world, page):
+    filler = ("A word. " + "x" * 500 + "\n\n") * 80
+    world.write("notes/Long.md", f"[[#Cône 6]]\n\n{filler}## Cône 6\n\nIn a word, it crazes.")
     page.goto("/memory/file/notes/Long.md")
     page.locator("article a").click()
     expect(page.get_by_role("heading", name="Cône 6")).to_be_in_viewport()
+    page.goto("/memory?q=word+crazes")
+    page.locator(".hit").click()
+    expect(page.locator("mark", has_text="crazes")).to_be_in_viewport()
 
 
 def test_hostile_markdown_stays_inert(world, page):
@@ -101,7 +105,9 @@ def test_a_note_is_put_right_in_place(world, page):
     page.get_by_role("button", name="Edit: It is loud.").click()
     page.get_by_role("button", name="Remove", exact=True).click()
     expect(text).not_to_contain_text("loud")
-    page.locator(".toast", has_text="Removed").get_by_role("button", name="Undo").click()
+    page.locator(".toast", has_text="Removed “It is loud.”").get_by_role(
+        "button", name="Undo"
+    ).click()
     expect(text).to_contain_text("loud")
     page.get_by_text("Add a statement").click()
     page.get_by_label("New statement").fill("It is <b>new</b>.")
@@ -119,6 +125,8 @@ def test_a_note_is_put_right_in_place(world, page):
     page.get_by_role("button", name="Merge").click()
     page.wait_for_url("**/notes/Studio.md")
     expect(text).to_contain_text("cone 10")
+    page.locator(".toast", has_text="Merged").get_by_role("button", name="Undo").click()
+    expect(text).not_to_contain_text("cone 10")
 
     page.get_by_role("link", name="Timeline").click()
     expect(page.locator("#timeline li", has_text="corrected")).to_contain_text("cone 10")
@@ -151,7 +159,8 @@ def test_a_quote_far_into_a_long_message_is_marked(world, page):
 
 
 def test_lists_the_middle_of_a_word_footnotes_and_maths(world, page):
-    body = "---\ntitle: Kiln\n---\nStoneware[^a] shrinks by $x^2$. ![[Clay]]\n\n[^a]: A clay.\n"
+    body = "---\ntitle: Kiln\n---\nStoneware[^a] shrinks^[A bit.] by $x^2$. ![[Clay]]\n\n"
+    body += "See ![[Kiln 2]] and ![[tile.png|300]] here.\n\n[^a]: A clay.\n"
     world.write("notes/Kiln.md", body)
     world.write("notes/Kiln 2.md", "---\ntitle: Kiln\n---\nAnother.\n")
     world.write("diary/2026-03-10.md", "---\nupdated: 2026-05-01\n---\nFired.\n")
@@ -164,5 +173,8 @@ def test_lists_the_middle_of_a_word_footnotes_and_maths(world, page):
     expect(page.locator("mark")).to_have_text("newar")
     expect(page.locator("article math msup")).to_be_visible()
     expect(page.locator("article .wiki.missing")).to_have_text("Clay")
+    expect(page.locator("article .embed")).to_have_text("Another.")
+    expect(page.locator("article .attachment")).to_have_text("tile.png")
+    expect(page.locator("article")).not_to_contain_text("[")
     page.locator("article sup a").click()
     expect(page.locator(".footnote:target")).to_contain_text("A clay.")

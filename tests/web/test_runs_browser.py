@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from harness import LATER, diary, once
 from playwright.sync_api import expect
 
@@ -55,7 +56,8 @@ def test_the_steps_of_another_process_appear_live(world, page):
     expect(page.locator("details[open]")).to_contain_text("warming")
 
 
-def test_reflect_now_and_retry_all(world, page):
+@pytest.mark.parametrize("button", ["Retry", "Retry all"])
+def test_reflect_now_and_one_click_resumes_all_that_wait(world, page, button):
     world.play = lambda request: ProviderError("The model is down.")
     for chat in ("kiln", "glaze"):
         world.say("We fire at cone 6.", chat=chat, time=system_clock())
@@ -68,9 +70,20 @@ def test_reflect_now_and_retry_all(world, page):
     expect(page.locator(".last .notice")).to_contain_text("The model is down.")
     world.play = once(diary())
     page.goto("/")
-    page.get_by_role("button", name="Retry all").click()
+    page.get_by_role("button", name=button, exact=True).click()
     expect(page.locator("#work")).to_contain_text("Nothing is pending.")
     assert [run.status for run in world.ghost.runs()] == ["done", "done"]
+
+
+def test_run_now_shows_its_result_in_words_and_what_failed_after_it(world, page):
+    world.agent("child", "run = function() error('The clay cracked.') end")
+    body = 'ctx:spawn_agent("child") return { fired = 2, sure = true }'
+    world.agent("parent", f"run = function(ctx) {body} end")
+    world.write("agents/crontab.lua", 'return { { cron = "0 3 1 1 *", run = "parent" } }')
+    page.goto("/schedule")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator(".last .other")).to_contain_text("The clay cracked.")
+    expect(page.locator(".last")).to_contain_text("fired: 2 · sure: yes")
 
 
 def test_runs_say_what_they_did(world, page):
@@ -92,6 +105,7 @@ def test_runs_say_what_they_did(world, page):
     expect(page.locator(".run a")).to_have_text(["remove-item", "remember"])
     page.get_by_role("link", name="remove-item").click()
     expect(page.locator("#summary")).to_contain_text("You removed “It is loud.”")
+    expect(page.locator("main")).not_to_contain_text("script")
     page.goto("/")
     page.locator(".removal", has_text="“It is loud.”").get_by_role("button").click()
     expect(page.locator(".toast")).to_contain_text("“It is loud.” is back")

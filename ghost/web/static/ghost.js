@@ -177,7 +177,7 @@ document.addEventListener("submit", async (event) => {
     const { message, go, undo } = await post(form.getAttribute("action"), fields);
     form.dispatchEvent(new CustomEvent("ghost:sent", { bubbles: true }));
     if (go) {
-      sessionStorage.setItem("toast", message);
+      sessionStorage.setItem("toast", JSON.stringify({ message, undo }));
       location.assign(go);
     } else if (message) {
       toast(message, { undo });
@@ -194,9 +194,9 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("form.action")) event.preventDefault();
 });
 
-const carried = sessionStorage.getItem("toast");
+const carried = JSON.parse(sessionStorage.getItem("toast"));
 sessionStorage.removeItem("toast");
-if (carried) toast(carried);
+if (carried) toast(carried.message, { undo: carried.undo });
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -29,15 +29,15 @@ def statement(request: ViewRequest) -> Response:
 @routes.post("/items/{id}/correct")
 def correct(request: ViewRequest) -> Response:
     run = request.ghost.correct(request.path["id"], request.form.get("text", ""))
-    return request.done("Corrected.", undo=run.id)
+    return request.done(f"Corrected {_subject(request, run.id)}", undo=run.id)
 
 
 @routes.post("/items/{id}/remove")
 def remove(request: ViewRequest) -> Response:
     removed = request.ghost.remove(request.path["id"])
-    message, go = f"Removed from {removed.path}.", None
+    message, go = f"Removed {_subject(request, removed.run.id)} from {removed.path}.", None
     if removed.deleted:
-        message = f"Removed, and {removed.path} with it, since nothing was left there."
+        message += " The file went too, since nothing was left there."
         go = "/memory" if "on_its_page" in request.form else None
     if removed.replaced:
         message += f" “{one_line(removed.replaced[0])[:120]}”, which it replaced, stays out."
@@ -55,16 +55,22 @@ def add(request: ViewRequest) -> Response:
 def rename(request: ViewRequest) -> Response:
     path, title = _path(request, request.form.get("path", "")), request.form.get("title", "")
     run = request.ghost.rename_note(path, title)
-    moved = request.dashboard.moved_to(run.id) or path
-    return request.done("Renamed. Links to it follow.", links.file(moved))
+    move = request.dashboard.move(run.id)
+    return request.done("Renamed. Links to it follow.", links.file(move.new if move else path))
 
 
 @routes.post("/memory/merge")
 def merge(request: ViewRequest) -> Response:
     path, into = _path(request, request.form.get("path", "")), request.form.get("into", "")
     run = request.ghost.merge_notes(path, into)
-    moved = request.dashboard.moved_to(run.id) or path
-    return request.done("Merged. Links to it follow.", links.file(moved))
+    move = request.dashboard.move(run.id)
+    go = links.file(move.new if move else path)
+    return request.done(f"Merged {path} into this note. Links to it follow.", go, undo=run.id)
+
+
+def _subject(request: ViewRequest, run: str) -> str:
+    text = request.dashboard.subject(run)
+    return f"“{plain(text)[:120]}”" if text else "a statement"
 
 
 def _path(request: ViewRequest, path: str) -> str:

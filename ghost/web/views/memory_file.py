@@ -68,6 +68,7 @@ def file(request: ViewRequest) -> Response:
         **HELPERS,
         summary=summary,
         kind=kind,
+        is_users=is_users_file(path),
         problem=found.problem,
         is_tangled=laid_out is None,
         html=markdown.clean(html) if html.strip() else Markup(),

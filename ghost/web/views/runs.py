@@ -57,6 +57,7 @@ def run(request: ViewRequest) -> Response:
         run=detail.run,
         ended=request.dashboard.ended_by(detail.run.id),
         subject=request.dashboard.subject(detail.run.id),
+        move=request.dashboard.move(detail.run.id),
         seen=links.stamp(detail.run),
         cause=_TRIGGERS.get(detail.run.trigger, detail.run.trigger),
         log_days=request.ghost.config.limits.log_days,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from starlette.responses import Response
 
 from ghost.base.clock import system_clock
@@ -34,5 +36,5 @@ def reflect_now(request: ViewRequest) -> Response:
 
 
 def _brief(value: object) -> str:
-    text = one_line(in_words(value))
+    text = one_line(re.sub(r"\n(?=\w)", " · ", in_words(value)))
     return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…"
