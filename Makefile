@@ -14,7 +14,7 @@ test: .venv/.dev
 # The judge's and the search's models, for the tests of meaning. They are skipped without them.
 models: install
 	$(BIN)/python -c 'from ghost.models.local_judge import LocalJudge; LocalJudge(print).prepare()'
-	$(BIN)/python -c 'from ghost.models.local_embedder import LocalEmbedder; LocalEmbedder().fetch(print, lambda: None)'
+	$(BIN)/python -c 'from ghost.models.local_embedder import LocalEmbedder as E; [E(is_large=large).fetch(print, lambda: None) for large in (False, True)]'
 
 # Temporal and SeaweedFS, for `make cluster` and the cluster's tests, which are skipped without them.
 servers: .venv/servers/bin/weed

@@ -29,7 +29,6 @@ from typing import Any
 from recall_sets import Corpus, Question, asking, corpora, search, workspace
 
 from ghost import Ghost
-from ghost.models.local_embedder import LocalEmbedder
 from ghost.search.words import query_words, searchable
 
 CONTEXT_TOKENS = 1500
@@ -90,7 +89,7 @@ def timed(find: Find, questions: list[Question], ghost: Ghost) -> Results:
 
 
 def with_mem0(python: str, corpus: Corpus, questions: list[Question]) -> Results:
-    command = [python, Path(__file__).with_name("recall_mem0.py"), LocalEmbedder().folder]
+    command = [python, Path(__file__).with_name("recall_mem0.py")]
     task = [texts_of(corpus), [question.text for question in questions], corpus.limit]
     return list(
         json.loads(

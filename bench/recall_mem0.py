@@ -1,7 +1,7 @@
-"""mem0's side of recall.py, run in an environment of its own: MODEL_FOLDER, and its task on stdin.
+"""mem0's side of recall.py, run in an environment of its own: its task is on stdin.
 
 It stores the raw messages (`infer=False`, so no language model is called) in its default local
-Qdrant, and embeds with all-MiniLM-L6-v2, from Ghost's own file, in its own process.
+Qdrant, and embeds with all-MiniLM-L6-v2, in its own process.
 """
 
 import json
@@ -9,29 +9,29 @@ import os
 import sys
 import tempfile
 import time
-from pathlib import Path
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def main() -> None:
-    model = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder, ORT_DISABLE_TELEMETRY="1")
-        print(json.dumps(measure(model, folder, *json.load(sys.stdin))))
+        print(json.dumps(measure(folder, *json.load(sys.stdin))))
 
 
-def measure(
-    model: Path, folder: str, texts: dict[str, str], queries: list[str], limit: int
-) -> list[object]:
+def measure(folder: str, texts: dict[str, str], queries: list[str], limit: int) -> list[object]:
     import numpy as np
     import onnxruntime
+    from huggingface_hub import hf_hub_download
     from mem0 import Memory
     from mem0.embeddings.base import EmbeddingBase
     from tokenizers import Tokenizer, Truncation
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model / "model_quantized.onnx", options)
-    editable = Tokenizer.from_file(str(model / "tokenizer.json"))
+    graph = hf_hub_download(MODEL, "onnx/model_quantized.onnx")
+    session = onnxruntime.InferenceSession(graph, options)
+    editable = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     editable.padding, editable.truncation = None, Truncation(max_length=256)
     tokenizer = editable.compile()
 

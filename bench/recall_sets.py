@@ -51,7 +51,7 @@ def read(path: Path) -> list[dict[str, Any]]:
 
 def corpora(folder: Path) -> list[Corpus]:
     names = sorted(path.name.split(".")[0] for path in folder.glob("*.chats.jsonl"))
-    own = [load(half) for load in (_loose, _languages) for half in ("tune", "held-out")]
+    own = [load(part) for load in (_loose, _languages) for part in ("tune-1", "tune-2", "held-out")]
     return [*(_locomo(folder, name) for name in names), *own]
 
 
@@ -75,8 +75,8 @@ def _in_first_person(question: Question, speakers: str) -> Iterator[Question]:
         yield replace(question, text=text, group="First person, unknown")
 
 
-def _loose(half: str) -> Corpus:
-    data = json.loads((DATA / f"loose-{half}.json").read_text())
+def _loose(part: str) -> Corpus:
+    data = json.loads((DATA / f"loose-{part}.json").read_text())
     messages = [
         {"role": "user", "name": m["speaker"], "content": m["text"]}
         | {key: m[key] for key in ("id", "chat", "time")}
@@ -88,11 +88,11 @@ def _loose(half: str) -> Corpus:
         )
         for q in data["questions"]
     ]
-    return Corpus(f"loose-{half}", half != "tune", questions, messages)
+    return Corpus(f"loose-{part}", part == "held-out", questions, messages)
 
 
-def _languages(half: str) -> Corpus:
-    data = json.loads((DATA / f"languages-{half}.json").read_text())
+def _languages(part: str) -> Corpus:
+    data = json.loads((DATA / f"languages-{part}.json").read_text())
     paths = {n["id"]: f"notes/{n['title'].replace('/', ' ')}.md" for n in data["notes"]}
     for id, path in paths.items():
         if [*paths.values()].count(path) > 1:
@@ -102,7 +102,7 @@ def _languages(half: str) -> Corpus:
         for q in data["questions"]
     ]
     notes = {paths[note["id"]]: note["text"] for note in data["notes"]}
-    return Corpus(f"languages-{half}", half != "tune", questions, notes=notes)
+    return Corpus(f"languages-{part}", part == "held-out", questions, notes=notes)
 
 
 def workspace(root: Path, corpus: Corpus, *, embeddings: bool = True) -> Ghost:

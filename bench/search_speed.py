@@ -21,7 +21,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
@@ -68,6 +68,18 @@ def split(text: str) -> list[str]:
     return re.split(r"(?<=[.!?]) ", text)
 
 
+def summed(vectors: Sequence[bytes]) -> bytes:
+    if not any(vectors):
+        return b""
+    units = np.array([np.frombuffer(vector, np.int8) for vector in vectors if vector], np.float32)
+    total = (units / np.linalg.norm(units, axis=1, keepdims=True)).sum(axis=0)
+    return np.round(total * 127 / np.abs(total).max()).astype(np.int8).tobytes()
+
+
+def joined(words: Sequence[Mapping[str, bytes]]) -> dict[str, bytes]:
+    return {word: signs for part in words for word, signs in part.items()}
+
+
 def synthesise(ghost: Ghost, known: dict[str, Embedded]) -> None:
     index, embedder = ghost._runtime.index, ghost._runtime.embedder
 
@@ -75,14 +87,11 @@ def synthesise(ghost: Ghost, known: dict[str, Embedded]) -> None:
         parts = [known[part] for part in split(text.partition(": ")[2]) if part in known]
         if text in known or not parts:
             return known.get(text) or Embedded(known[""].vector)
-        units = np.array([np.frombuffer(part.vector, np.int8) for part in parts], np.float32)
-        total = (units / np.linalg.norm(units, axis=1, keepdims=True)).sum(axis=0)
-        vector = np.round(total * 127 / np.abs(total).max()).astype(np.int8).tobytes()
-        words = ({w: s for part in parts for w, s in part[kind].items()} for kind in (1, 2))
-        return Embedded(vector, *words)
+        whole, words, english, english_words = zip(*parts, strict=True)
+        return Embedded(summed(whole), joined(words), summed(english), joined(english_words))
 
     def fill(store: Any) -> None:
-        vectors.adopt(store, embedder.name, embedder.embed(vectors.UNRELATED))
+        vectors.adopt(store, embedder, embedder.embed(vectors.UNRELATED))
         while texts := vectors.waiting(store, 5000):
             vectors.save(store, embedder.name, {key: made_up(text) for key, text in texts.items()})
 

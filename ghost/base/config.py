@@ -91,6 +91,7 @@ class Memory:
 class Search:
     embeddings: bool = True
     embedding_model: str = ""  # the alias of an `openai` model; empty means the local one
+    large_model: bool = True  # for a workspace with much that is not in English
     folders: list[str] = field(default_factory=list)  # searched too, and never written to
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 from safetensors import safe_open
 
-from ghost.models.onnx_graph import WEIGHTS, GraphBuilder, save
+from ghost.models.onnx_graph import GraphBuilder, save
 
 BLOCK = 256
 STATE_DEPTHS = (1 / 2, 5 / 6)  # the layers whose states are given, as shares of all
@@ -28,10 +28,10 @@ STATE_DEPTHS = (1 / 2, 5 / 6)  # the layers whose states are given, as shares of
 def build(checkpoints: Sequence[Path], target: Path) -> None:
     """Write the graph and its weights to the folder `target`."""
     config = json.loads((checkpoints[0] / "config.json").read_bytes())
-    with ExitStack() as stack, (target / WEIGHTS).open("wb") as weights:
+    with ExitStack() as stack, (target / "model.weights").open("wb") as weights:
         files = [stack.enter_context(safe_open(c / "model.safetensors", "np")) for c in checkpoints]
         graph = _Builder(config, files, weights, BLOCK).graph()
-    save(graph, target)
+    save(graph, target / "model.onnx")
 
 
 class _Builder(GraphBuilder):

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ghost.base.config import ModelConfig, Price
-from ghost.base.embedding import Embedded, Pulse
+from ghost.base.embedding import Embedded, Embedder, Pulse, Role
 from ghost.base.errors import ProviderError
 from ghost.models.endpoint import Endpoint, is_loopback
 from ghost.models.prices import list_price
@@ -24,6 +24,8 @@ Meter = Callable[[int, Price | None, Callable[[], int]], None]
 
 class RemoteEmbedder:
     batch = 32
+    bias = 0.0
+    larger: Embedder | None = None
 
     def __init__(self, alias: str, settings: ModelConfig, meter: Meter) -> None:
         url, mark, query = (settings.base_url or "https://api.openai.com").partition("?")
@@ -51,7 +53,9 @@ class RemoteEmbedder:
     def warm(self, query: str | None = None) -> None:
         """The server holds the model."""
 
-    def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
+    def embed(
+        self, texts: Sequence[str], *, role: Role = "passage", pace: str = "query"
+    ) -> list[Embedded]:
         seconds = self._settings.timeout_seconds or CALL_SECONDS
         deadline = time.monotonic() + (min(seconds, QUERY_SECONDS) if pace == "query" else seconds)
         body = {"model": self._settings.model, "input": list(texts)}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ghost.base.embedding import Embedded
+from ghost.base.embedding import Embedded, Embedder, Role
 from ghost.memory.languages import language_of
 from ghost.models.cache import Purpose
 from ghost.models.model_files import Checkpoints, ModelFiles
 from ghost.models.onnx_process import OnnxProcess
 
-NAME = "granite-minilm-search-1"  # other checkpoints or another build need another name
+NAME = "search-small-2"  # other checkpoints or another build need another name
+LARGE_NAME = "search-large-2"
 CHECKPOINTS: Checkpoints = {
     "ibm-granite/granite-embedding-107m-multilingual": (
         "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
@@ -22,52 +23,80 @@ CHECKPOINTS: Checkpoints = {
             ),
         },
     ),
-    "Xenova/all-MiniLM-L6-v2": (
-        "751bff37182d3f1213fa05d7196b954e230abad9",
+    "intfloat/e5-small-v2": (
+        "ffb93f3bd4047442299a41ebb6fa998a38507c52",
         {
-            "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-            "onnx/model_quantized.onnx": (
-                "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
-            ),
+            "config.json": "5dfb0363cd0243be179c03bcaafd1542d0fbb95e8cbcf575fff3e229342adc2f",
+            "model.safetensors": "45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1",
+            "tokenizer.json": "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66",
         },
     ),
 }
-_PURPOSE = Purpose("search model", "or set search.embeddings = false", "Apache-2.0")
-_CHILD = "ghost.models.embedder_child"
-_FILES = (
-    *("tokenizer.json", "model_quantized.onnx", "sentencepiece.bpe.model", "centres.npz"),
-    *("model.weights", "model.onnx"),
+LARGE_CHECKPOINTS: Checkpoints = {
+    "ibm-granite/granite-embedding-311m-multilingual-r2": (
+        "44399559930365213510b1ee2eb15ded83374f0e",
+        {
+            "config.json": "e1e3fc842a8e0537e25d6e4c93879698b92ae96722e8c162bef334b57978a3b0",
+            "model.safetensors": "dcb6431bfa6e817fe100a2b0521360cec3383963b03fa966b685de18ca310d31",
+            "tokenizer.json": "0087c868b33bad550a78a08d19798cfd7f713cde4f020803b8f51f405503e15f",
+        },
+    ),
+}
+_PURPOSE = Purpose("search model", "or set search.embeddings = false", "Apache-2.0 and MIT")
+_LARGE_PURPOSE = Purpose(
+    "search model for other languages than English",
+    "or set search.large_model = false",
+    "Apache-2.0, with Gemma's terms for its tokenizer",
 )
+_LARGE_BIAS = 0.06  # at the 97th to 99th percentile of the notes that answer no question
+_PARTS = ("npz", "weights", "onnx")
+_FILES = (
+    *("tokenizer.json", "sentencepiece.bpe.model"),
+    *(f"{encoder}.{part}" for encoder in ("english", "small") for part in _PARTS),
+)
+_LARGE_FILES = tuple(f"large.{part}" for part in ("model", *_PARTS))
 
 
 class LocalEmbedder(ModelFiles):
-    name = NAME
     batch = 16
 
-    def __init__(self) -> None:
-        super().__init__(NAME, _PURPOSE, CHECKPOINTS, f"{_CHILD}:build", _FILES)
+    def __init__(self, *, is_large: bool = False, larger: Embedder | None = None) -> None:
+        """The large one takes the English encoder from the small one's files."""
+        size = "large" if is_large else "small"
+        self.name, purpose, checkpoints, files = (
+            (LARGE_NAME, _LARGE_PURPOSE, LARGE_CHECKPOINTS, _LARGE_FILES)
+            if is_large
+            else (NAME, _PURPOSE, CHECKPOINTS, _FILES)
+        )
+        builder, child = (f"ghost.models.embedder_{job}:{size}" for job in ("build", "child"))
+        super().__init__(self.name, purpose, checkpoints, builder, files)
+        self.larger, self.bias = larger, _LARGE_BIAS * is_large
         # Two processes, so that a query never waits behind background work.
-        self._front = OnnxProcess(f"{_CHILD}:main", self, "ghost reindex")
-        self._back = OnnxProcess(f"{_CHILD}:main", self, "ghost reindex", background=True)
+        self._front = OnnxProcess(child, self, "ghost reindex")
+        self._back = OnnxProcess(child, self, "ghost reindex", background=True)
 
     def warm(self, query: str | None = None) -> None:
-        self._front.warm(None if query is None else _item(query))
+        self._front.warm(None if query is None else _item(query, "query"))
 
-    def embed(self, texts: Sequence[str], *, pace: str = "query") -> list[Embedded]:
+    def embed(
+        self, texts: Sequence[str], *, role: Role = "passage", pace: str = "query"
+    ) -> list[Embedded]:
         process = self._back if pace == "background" else self._front
-        answers = process.ask([*map(_item, texts)], parallel=pace == "bulk")
+        answers = process.ask([_item(text, role) for text in texts], parallel=pace == "bulk")
         return [
-            Embedded(bytes.fromhex(vector), _decoded(words), _decoded(english))
-            for vector, words, english in answers
+            Embedded(bytes.fromhex(vector), _decoded(words), bytes.fromhex(english), _decoded(more))
+            for vector, words, english, more in answers
         ]
 
     def release(self, *, idle: bool = False) -> None:
         self._front.stop(idle=idle)
         self._back.stop(idle=idle)
+        if self.larger:
+            self.larger.release(idle=idle)
 
 
-def _item(text: str) -> tuple[str, bool]:
-    return text, language_of(text) == "en"
+def _item(text: str, role: Role) -> tuple[str, Role, bool]:
+    return text, role, role != "statement" and language_of(text) == "en"
 
 
 def _decoded(signs: dict[str, str]) -> dict[str, bytes]:

@@ -11,15 +11,14 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-GRAPH, WEIGHTS = "model.onnx", "model.weights"
 _EMBEDDING_ROWS = 8192  # converted at a time, to bound memory
 
 Array = NDArray[Any]
 
 
-def save(graph: onnx.GraphProto, target: Path) -> None:
+def save(graph: onnx.GraphProto, path: Path) -> None:
     opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), target / GRAPH)
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), path)
 
 
 def _quantised(values: Array) -> tuple[Array, Array]:
@@ -66,6 +65,10 @@ class GraphBuilder:
         )
         return self._op("Mul", self._op("Cast", values, to=TensorProto.FLOAT), scales)
 
+    def _attention(self, *inputs: str) -> str:
+        heads = self._heads
+        return self._op("MultiHeadAttention", *inputs, num_heads=heads, domain="com.microsoft")
+
     def _after_attention(self, attended: str, states: str, layer: str) -> str:
         states = self._residual(attended, states, f"{layer}.attention.output")
         wide = self._op("Gelu", self._linear(states, f"{layer}.intermediate.dense"))
@@ -81,10 +84,13 @@ class GraphBuilder:
         return self._op("LayerNormalization", values, weight, bias, epsilon=epsilon)
 
     def _linear(self, values: str, name: str) -> str:
-        weight = self._read(f"{name}.weight")
+        product = self._product(values, self._read(f"{name}.weight"))
+        return self._op("Add", product, self._read(f"{name}.bias"))
+
+    def _product(self, values: str, weight: Array) -> str:
         outputs, inputs = weight.shape
         blocks, scales = _quantised(weight.reshape(outputs, -1, self._block))
-        product = self._op(
+        return self._op(
             "MatMulNBits",
             values,
             (blocks.astype(np.int16) + 128).astype(np.uint8),
@@ -96,7 +102,6 @@ class GraphBuilder:
             block_size=self._block,
             accuracy_level=4,  # the input is rounded to 8 bits too, block by block
         )
-        return self._op("Add", product, self._read(f"{name}.bias"))
 
     def _read(self, name: str, rows: slice = slice(None)) -> Array:
         copies = [file.get_slice(name)[rows].astype(np.float32) for file in self._files]
@@ -117,7 +122,8 @@ class GraphBuilder:
             kind = helper.np_dtype_to_tensor_dtype(values.dtype)
             tensor = TensorProto(name=name, data_type=kind, dims=values.shape)
             tensor.data_location = TensorProto.EXTERNAL
-            place = {"location": WEIGHTS, "offset": self._weights.tell(), "length": values.nbytes}
+            file = Path(self._weights.name).name
+            place = {"location": file, "offset": self._weights.tell(), "length": values.nbytes}
             for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
             self._weights.write(values.data)

@@ -15,7 +15,8 @@ def embedder_of(config: Config, usage: TokenBudget) -> Embedder | None:
     if not config.search.embeddings:
         return None
     if not (alias := config.search.embedding_model):
-        return LocalEmbedder()
+        larger = LocalEmbedder(is_large=True) if config.search.large_model else None
+        return LocalEmbedder(larger=larger)
     from ghost.models.embeddings import RemoteEmbedder
 
     def meter(expected: int, price: Price | None, call: Callable[[], int]) -> None:

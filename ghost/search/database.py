@@ -18,7 +18,7 @@ from ghost.search.words import TOKENIZER
 from ghost.store.database import Database, MemoryDatabase
 
 # Raise the number when the tables, or the splitting, folding or masking of text, change.
-FORMAT = f"15, Unicode {unicodedata.unidata_version}"
+FORMAT = f"16, Unicode {unicodedata.unidata_version}"
 WORDS_TABLE = f'fts5(title, body, label, tokenize = "{TOKENIZER}")'
 # A file's passages have a term for its kind, so that FTS5 can step over a long history of chats.
 # No query can spell one, since ø is folded to o.
@@ -26,7 +26,7 @@ LABELS = {kind: f"ø{kind}" for kind in KINDS if kind != "chats"}
 
 _SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO meta VALUES ('format', '{FORMAT}'), ('removed', 0);
+INSERT INTO meta VALUES ('format', '{FORMAT}'), ('removed', 0), ('not english', 0);
 
 -- A file, which has a path, or a message, which has its seq in ghost.db.
 CREATE TABLE sources (
@@ -138,6 +138,10 @@ CREATE INDEX passages_by_source ON passages (source, position);
 CREATE INDEX passages_by_key ON passages (key);
 CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN
     UPDATE meta SET value = value + 1 WHERE key = 'removed';
+    UPDATE meta SET value = value - 1 WHERE key = 'not english' AND OLD.language;
+END;
+CREATE TRIGGER passage_added AFTER INSERT ON passages WHEN NEW.language BEGIN
+    UPDATE meta SET value = value + 1 WHERE key = 'not english';
 END;
 
 -- Made by the model named in meta. The vector is NULL for a text that it cannot read.
@@ -145,7 +149,7 @@ CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, 
 -- For each word of the text, the sign bits of its own vector.
 CREATE TABLE signs (
     id INTEGER PRIMARY KEY REFERENCES vectors ON DELETE CASCADE,
-    english_words BLOB,
+    english BLOB,                      -- the English vector, and then the words
     words BLOB
 );
 -- Passages with no row in vectors, and keys whose row may have lost its last passage.

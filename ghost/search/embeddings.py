@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ SLICE_GAP_SECONDS = 2.0  # between slices, while there is a backlog
 REST_SECONDS = 60.0  # after the model has failed
 REPORT_SECONDS = 5.0
 KEPT_VECTORS = 2000
+# With this many passages, and this share of all, in other languages, the larger model takes over.
+NOT_ENGLISH, NOT_ENGLISH_SHARE = 20, 0.1
 
 Use = Callable[[Callable[[IndexFile], Any]], Any]
 _keywords_only = ContextVar("keywords_only", default=False)
@@ -57,12 +60,13 @@ class Embeddings:
     """`use` runs a function on the index, under its lock. The model is never called inside one."""
 
     def __init__(self, embedder: Embedder, use: Use, notify: Callable[[str], None]) -> None:
-        self.embedder = embedder
+        self.embedder = self._default = embedder  # the first is the one in use for the index
         self._use = use
         self._notify = notify
         self._said: set[str] = set()
         self._closed = threading.Event()
         self._download: threading.Thread | None = None
+        self._downloaded = embedder
         self._starting = threading.Lock()
         self._adopted = self._arriving = False
         self._rest_until = self._next_slice = 0.0
@@ -75,20 +79,32 @@ class Embeddings:
 
     def begin(self, query: str | None = None) -> None:
         """Start to download the model, to load it or to read `query`, and wait for none."""
+        if query is None:
+            self._use(self._choose)
         if self.usable():
             with suppress(ProviderError):  # the first call will say so
                 self.embedder.warm(query)
-        elif self.embedder.state() == "missing" and time.monotonic() >= self._rest_until:
+        else:
+            self._start_download(self._default)
+
+    def download(self) -> None:
+        """Start to download what is missing, the larger model too if the workspace calls for it."""
+        larger = self._default.state() == "ready" and self._use(self._wanted_larger)
+        self._start_download(larger or self._default)
+
+    def _start_download(self, model: Embedder) -> None:
+        if model.state() == "missing" and time.monotonic() >= self._rest_until:
             with self._starting:
                 if not (self._download and self._download.is_alive()):
-                    self._download = threading.Thread(target=self._fetch, daemon=True)
+                    self._downloaded, self._arriving = model, False
+                    self._download = threading.Thread(target=self._fetch, args=[model], daemon=True)
                     self._download.start()
 
     def await_download(self, seconds: float) -> None:
         if not self._download:
             return
         self._download.join(seconds)
-        if self.embedder.state() == "building":  # unlike a download, that would start anew
+        if self._downloaded.state() == "building":  # unlike a download, that would start anew
             self._download.join()
         if self._download.is_alive() and self._arriving:
             self._once(
@@ -96,16 +112,17 @@ class Embeddings:
             )
         elif self._download.is_alive():
             # A network that drops packets gives no error in time, and must not slow every command.
-            self.embedder.postpone()
-            self._fail(ProviderError("Its model has not begun to arrive. Try `ghost reindex`."))
+            self._downloaded.postpone()
+            silent = ProviderError("Its model has not begun to arrive. Try `ghost reindex`.")
+            self._fail(silent, self._downloaded)
 
     def query(self, text: str) -> Embedded | None:
         """None if this query has to do with keywords."""
         if not self.usable():
             return None
         try:
-            (item,) = self.embedder.embed([text])
-            self._check_size(item, "query")
+            (item,) = (model := self.embedder).embed([text], role="query")
+            self._check_size(model, item, "query")
         except GhostError as error:
             self._fail(error)
             return None
@@ -117,7 +134,7 @@ class Embeddings:
         with self._keeping:  # so that runs side by side do not each embed the same
             kept = self._kept
             if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in kept}:
-                made = self.embedder.embed(list(new.values()))
+                made = self._default.embed(list(new.values()), role="statement")
                 kept |= {key: item.vector for key, item in zip(new, made, strict=True)}
             for key in keys:
                 kept[key] = kept.pop(key)
@@ -148,6 +165,12 @@ class Embeddings:
         whole = pace == "bulk" and seconds == math.inf
         lock = self._use(lambda index: index.path.with_suffix(".embedding"))
         try:
+            if whole and (larger := self._use(self._wanted_larger)):
+                self._default.fetch(self._notify, self._pulse)
+                self._fetch(larger)
+            elif pace == "background" and self.usable():
+                self.download()
+            self._use(self._choose)
             if not self._use(self._is_complete) and (whole or not is_locked(lock)):
                 self.embedder.fetch(self._notify, self._pulse)
                 self._fill(lock, seconds, pace, stop)
@@ -173,12 +196,29 @@ class Embeddings:
     def owns(self, index: IndexFile) -> bool:
         return bool(index.meta("embedder") == self.embedder.name)
 
+    def release_idle(self) -> None:
+        self._default.release(idle=True)
+
     def close(self) -> None:
         self._closed.set()
 
     def possible(self) -> bool:
         """False while there is no point in trying to embed."""
         return time.monotonic() >= self._rest_until and self.embedder.state() != "unavailable"
+
+    def _wanted_larger(self, index: IndexFile) -> Embedder | None:
+        """Once it has begun, it stays: each change of model embeds everything again."""
+        if (larger := self._default.larger) and index.meta("embedder") != larger.name:
+            others = index.meta("not english")
+            if others < NOT_ENGLISH or others < NOT_ENGLISH_SHARE * index.passage_counts()[1]:
+                return None
+        return larger
+
+    def _choose(self, index: IndexFile) -> Embedder:
+        larger = self._wanted_larger(index)
+        is_ready = larger and larger.state() == self._default.state() == "ready"
+        self.embedder = larger if larger and is_ready else self._default
+        return self.embedder
 
     def _is_complete(self, index: IndexFile) -> bool:
         if isinstance(index, IndexCopy):  # its vectors would be thrown away
@@ -193,15 +233,17 @@ class Embeddings:
         while not (stop() or self._closed.is_set()):
             # Batch by batch, so that two processes share the work and nothing is paid for twice.
             with locked(lock):
+                model = self._use(self._choose)  # the larger one may have arrived meanwhile
                 if not self._use(self.owns):
-                    self._adopt(pace)
+                    self._adopt(model, pace)
                 self._adopted = True
                 texts = self._use(lambda index: vectors.waiting(index, batch))
                 if not texts:
                     if reported:
                         self._notify(f"Embedded {self.progress()}.")
                     return
-                self._save(self._embed(texts, pace))
+                made = self._embed(model, texts, pace)
+                self._use(partial(vectors.save, name=model.name, made=made))
             # From the first answer on, or loading the model would use up a short slice.
             deadline = min(deadline, time.monotonic() + seconds)
             if time.monotonic() >= deadline:
@@ -211,55 +253,57 @@ class Embeddings:
                 next_report, reported = time.monotonic() + gap, True
                 self._notify(f"Embedding for search: {self.progress()}.")
 
-    def _save(self, made: dict[int, Embedded | None]) -> None:
-        self._use(lambda index: vectors.save(index, self.embedder.name, made))
-
-    def _embed(self, texts: dict[int, str], pace: str) -> dict[int, Embedded | None]:
+    def _embed(
+        self, model: Embedder, texts: dict[int, str], pace: str
+    ) -> dict[int, Embedded | None]:
         made: dict[int, Embedded | None] = dict.fromkeys(texts)
         try:
-            items = self.embedder.embed([*texts.values()], pace=pace)
+            items = model.embed([*texts.values()], pace=pace)
         except RunError as error:  # refused, perhaps for one text, which must not block the rest
             if len(texts) > 1:
                 for key in texts:
-                    made |= self._embed({key: texts[key]}, pace)
+                    made |= self._embed(model, {key: texts[key]}, pace)
             elif not isinstance(error, LimitError):
-                self.embedder.embed(vectors.UNRELATED[:1], pace=pace)  # raises if all are refused
+                model.embed(vectors.UNRELATED[:1], pace=pace)  # raises if all are refused
             return made
-        self._check_size(items[0], pace)
+        self._check_size(model, items[0], pace)
         return made | dict(zip(texts, items, strict=True))
 
-    def _check_size(self, item: Embedded, pace: str) -> None:
+    def _check_size(self, model: Embedder, item: Embedded, pace: str) -> None:
         """A server may put another model behind the same name."""
-        if self._use(lambda index: index.meta("dimensions")) != len(item.vector):
-            self._adopt(pace)
+        size = self._use(lambda index: index.meta("dimensions"))
+        if size != len(item.vector) and model is self._use(self._choose):
+            self._adopt(model, pace)
 
-    def _adopt(self, pace: str) -> None:
+    def _adopt(self, model: Embedder, pace: str) -> None:
         other = self._use(lambda index: index.meta("embedder"))
         # Two processes with different configs must not undo each other's work for ever.
-        if self._adopted and other not in (None, self.embedder.name):
+        if self._adopted and other not in (None, model.name, self._default.name):
             raise ConfigError(
                 f"Another Ghost process now embeds this workspace with {other}. "
                 "Restart this one with the same config."
             )
-        unrelated = self.embedder.embed(vectors.UNRELATED, pace=pace)
+        unrelated = model.embed(vectors.UNRELATED, pace=pace)
         if other:
-            self._notify(f"The search model is now {self.embedder.name}: embedding everything.")
-        self._use(lambda index: vectors.adopt(index, self.embedder.name, unrelated))
+            self._notify(f"The search model is now {model.name}: embedding everything.")
+        self._use(lambda index: vectors.adopt(index, model, unrelated))
 
-    def _fetch(self) -> None:
+    def _fetch(self, model: Embedder) -> None:
         try:
-            self.embedder.fetch(self._notify, self._pulse)
+            model.fetch(self._notify, self._pulse)
         except _Stopped:
             pass
         except GhostError as error:
-            self._fail(error)
+            self._fail(error, model)
 
     def _pulse(self) -> None:
         self._arriving = True
         if self._closed.is_set():
             raise _Stopped
 
-    def _fail(self, error: GhostError) -> None:
+    def _fail(self, error: GhostError, model: Embedder | None = None) -> None:
+        if model and model is self._default.larger:
+            return self._once("larger", f"Search goes on with its small model. {error}")
         wait = getattr(error, "retry_after_seconds", None) or 0
         self._rest_until = time.monotonic() + max(REST_SECONDS, wait)
         self._once(type(error).__name__, f"Search goes on with keywords. {error}")

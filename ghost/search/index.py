@@ -198,7 +198,7 @@ class Index:
 
     def release_idle(self) -> None:
         if self.embeddings:
-            self.embeddings.embedder.release(idle=True)
+            self.embeddings.release_idle()
         with self._lock:
             if time.monotonic() > self._last_search + IDLE_SECONDS:
                 self._drop_ranker()
@@ -516,11 +516,11 @@ class Index:
             kind, path, text = source["kind"], source["path"], stored_text(index, source)
             if path is None:
                 message = self._chats.message(source["seq"])
-                if message and digest(message) == source["digest"]:
+                if not message or digest(message) != source["digest"]:
+                    outdated.add(kind)
+                elif not message["is_withdrawn"]:
                     title = mask(message["title"])[:TITLE_CHARS]
                     hits.append(Hit(kind, None, message["chat"], message["id"], title, text, score))
-                else:
-                    outdated.add(kind)
             else:
                 exists, same = self._compare(source)
                 if exists:

@@ -33,13 +33,13 @@ from ghost.search.passage_cache import (
 from ghost.search.signals import Signals, Window
 from ghost.search.vector_cache import Similarity, VectorCache, highest
 from ghost.search.weights import BY_KEYWORD, BY_MEANING, BY_SENSES
-from ghost.search.word_vectors import USUAL_SENSES, of_word_vectors
+from ghost.search.word_vectors import USUAL_SENSES, WIDE, in_english, of_word_vectors
 from ghost.search.words import name_key
 
 SEEDS = 400  # of each kind of candidate; more are taken if more hits are asked for
-SHORTLIST = 80
+SHORTLIST = 60
 # With no word in common, a passage must be this close to count as a hit; the very closest, less.
-MIN_SIMILARITY, MIN_FOR_CLOSEST, CLOSEST = 0.25, 0.12, 3
+MIN_SIMILARITY, MIN_FOR_CLOSEST, CLOSEST = 0.25, 0.12, 5
 SHORT_CHARS = 50
 ONLY_TIME = 3.0  # how much more a date counts in a query that is little else
 MAX_DEAD_ROWS = 10_000  # and as many as there are living ones, before the arrays are read anew
@@ -172,15 +172,24 @@ class Ranking:
         if similarity and embedded and embedded.words and len(order):
             top = order[:SHORTLIST]
             found = {name: values[top] for name, values in found.items()}
-            found["echo"] = signals.echo(table, rows[top], similarity)
-            found |= of_word_vectors(
-                self._vectors, table, rows[top], self._query, embedded, self._matches
-            )
+            found |= self._refined(rows[top], embedded, similarity)
             found["senses asked"] = found["answer"] * (found["senses before"] - USUAL_SENSES)
             refined = weigh(found, BY_SENSES, table.id[rows[top]])
             scores[top] = refined + (scores[top].min() - refined.min())  # still ahead of the rest
             order[:SHORTLIST] = top[np.argsort(-scores[top], kind="stable")]
         return rows[order], scores[order]
+
+    def _refined(self, rows: Rows, embedded: Embedded, similarity: Similarity) -> Signals:
+        """The signals that cost too much for every candidate."""
+        window, matches = Window(self._table, rows, -min(WIDE), max(WIDE)), self._matches
+        holds = np.array([match.at(window.all) > 0 for match in matches])
+        close, _ = signals.closeness(window, similarity, signals.cover(matches, holds))
+        english = signals.of_meaning(window, in_english(self._vectors, window, embedded, close))
+        return {
+            "echo": signals.echo(self._table, rows, similarity),
+            **{f"English {name}": values for name, values in english.items()},
+            **of_word_vectors(self._vectors, window, self._query, embedded, matches, holds),
+        }
 
     def _signals(self, window: Window, similarity: Similarity | None) -> tuple[Signals, Mask]:
         """And which rows are hits."""
@@ -198,8 +207,8 @@ class Ranking:
         if len(self._matches) > 1:  # an answer need not repeat the words of its question
             is_hit |= found["answer"] * window.of(cover, -1) > 0
         if similarity:
-            meaning, cosines = signals.of_meaning(window, similarity, cover)
-            found |= meaning
+            close, cosines = signals.closeness(window, similarity, cover)
+            found |= signals.of_meaning(window, close)
             is_hit |= _is_close(window, cosines, found["meaning"])
         return found, is_hit
 

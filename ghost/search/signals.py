@@ -11,7 +11,7 @@ from ghost.memory.languages import LANGUAGES
 from ghost.search.documents import ASKS, SAYS_WHEN
 from ghost.search.keywords import WordMatch
 from ghost.search.parsed_query import Query
-from ghost.search.passage_cache import CHATS, Floats, PassageTable, Rows
+from ghost.search.passage_cache import CHATS, Floats, Mask, PassageTable, Rows
 from ghost.search.vector_cache import Similarity
 
 Signals = dict[str, Floats]
@@ -60,7 +60,6 @@ def of_words(
 ) -> tuple[Signals, Floats]:
     """The signals, and the share of the query that each of the window's rows holds."""
     scores = np.array([match.at(window.all) for match in matches])
-    rarity = np.array([match.rarity for match in matches], np.float32)
     own = window.of(scores)
     telling = np.array([match.share == 1 for match in matches])
     found = {
@@ -69,7 +68,13 @@ def of_words(
         "nearby words": _share(window.best(scores, NEARBY).sum(axis=0)),
         "words in the whole": _share(groups[window.table.group[window.rows]]),
     }
-    return found, np.asarray(rarity @ (scores > 0) / rarity.sum())
+    return found, cover(matches, scores > 0)
+
+
+def cover(matches: Sequence[WordMatch], holds: Mask) -> Floats:
+    """The share of the query that each row holds, from whether it holds each word."""
+    rarity = np.array([match.rarity for match in matches], np.float32)
+    return np.asarray(rarity @ holds / rarity.sum())
 
 
 def of_form(window: Window, query: Query) -> Signals:
@@ -88,24 +93,26 @@ def of_form(window: Window, query: Query) -> Signals:
     return signals | {"says when": dated * query.asks_when, "language": same.astype(np.float32)}
 
 
-def of_meaning(window: Window, similarity: Similarity, cover: Floats) -> tuple[Signals, Floats]:
-    """The signals, and the plain cosine of each of the window's rows."""
+def closeness(window: Window, similarity: Similarity, cover: Floats) -> tuple[Floats, Floats]:
+    """Of each of the window's rows: to the query for ranking, and as a plain cosine."""
     plain, centred = similarity.at(window.all)
     # A passage with no vector yet is taken to be as close as its words suggest.
     guessed = cover * max(centred.max(), SAME_WORDS)
-    close = np.where(similarity.known(window.all), centred, guessed).astype(np.float32)
+    return np.where(similarity.known(window.all), centred, guessed).astype(np.float32), plain
+
+
+def of_meaning(window: Window, close: Floats) -> Signals:
     close = np.tanh(close / SAME_WORDS) * SAME_WORDS  # beyond that, closer is little better
     groups, in_file = window.table.group[window.all], window.table.kind[window.rows] != CHATS
     whole = np.full(window.table.group_limit, -1, np.float32)
     np.maximum.at(whole, groups, close)
-    found = {
+    return {
         "meaning": window.of(close),
         "meaning before": window.of(close, -1),
         "meaning around": (window.of(close, -2) + window.of(close, 1)) / 2,
         "meaning in the whole": window.of(whole[groups]),
         "meaning in a file": (window.of(close) - USUAL_MEANING) * in_file,
     }
-    return found, plain
 
 
 def echo(table: PassageTable, rows: Rows, similarity: Similarity) -> Floats:

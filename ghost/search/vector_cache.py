@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,8 +19,7 @@ from ghost.search.passage_cache import PAGE, Floats, Mask, PassageTable, Rows
 
 COMPARED = 4000  # of more vectors than this, those whose sign bits differ least are compared
 # A mean of few vectors is mostly their topics. These many more, of the wider mean, temper it.
-_PRIOR_OVERALL, _PRIOR_LANGUAGE = 2, 10
-_BLOCK_ROWS = 512  # as floats, they still fit the processor's cache
+PRIOR_OVERALL, _PRIOR_LANGUAGE = 2, 10
 _BIT_BLOCK_ROWS = 2**15
 _SAMPLE_STEP = 16
 KEPT_SIGNS = 10_000  # passages, of about 1 KB each
@@ -87,8 +87,8 @@ class VectorCache:
         if self._bits is not None:
             self._set_bits(self._bits, rows)
 
-    def signs(self, column: str, ids: list[int]) -> list[bytes | None]:
-        """For each passage, those of its words, end to end."""
+    def signs(self, column: str, ids: list[int]) -> list[bytes]:
+        """For each passage, a column of the table `signs`."""
         kept = self._signs.setdefault(column, {})
         if len(kept) > KEPT_SIGNS:
             kept.clear()
@@ -100,7 +100,7 @@ class VectorCache:
                 str(missing),
             )
             kept.update(map(tuple, rows))
-        return [kept.get(id) for id in ids]
+        return [kept.get(id, b"") for id in ids]
 
     def _tally(self, rows: Rows, sign: int) -> None:
         for start in range(0, len(rows), PAGE):
@@ -114,7 +114,7 @@ class VectorCache:
 
     def centres(self) -> tuple[Floats, Floats, Rows]:
         """The workspace's, one for each language in it, and for each language, which that is."""
-        overall = self._sums.sum(axis=0) / (self._counts.sum() + _PRIOR_OVERALL)
+        overall = self._sums.sum(axis=0) / (self._counts.sum() + PRIOR_OVERALL)
         present = self._counts > 0
         own = self._sums[present] + _PRIOR_LANGUAGE * overall
         own /= self._counts[present, None] + _PRIOR_LANGUAGE
@@ -148,6 +148,15 @@ class VectorCache:
         bits[:, rows] = _packed(self.units(rows) > self._bits_centre)
 
 
+def _products(vectors: NDArray[np.int8], probes: Floats) -> Floats:
+    """In 8 bits. numpy would first make floats, and then start threads that cost more than all."""
+    scales = np.maximum(np.abs(probes).max(axis=1, keepdims=True), 1e-12) / 127
+    found = np.empty((len(vectors), len(probes)), np.float32)
+    if len(vectors):
+        numkong.cdist(vectors, np.rint(probes / scales).astype(np.int8), "dot", out=found)
+    return np.asarray(found * scales.T)
+
+
 def _packed(signs: Mask) -> NDArray[np.uint64]:
     padded = np.pad(signs, ((0, 0), (0, -signs.shape[1] % 64)))
     return np.packbits(padded, axis=1).view(np.uint64).T
@@ -161,7 +170,9 @@ class Similarity:
         overall, self._centres, self._centre_of = cache.centres()
         centred = query - overall
         centred /= max(float(np.linalg.norm(centred)), 1e-6)
-        self._probes = np.vstack([query, centred, self._centres]).T.copy()
+        self._probes = np.vstack([query, centred, self._centres])
+        self._squares = 1 + np.vecdot(self._centres, self._centres)
+        self._offsets = np.vecdot(self._centres, centred)
 
     def known(self, rows: Rows) -> Mask:
         scale = self._cache.scale
@@ -172,17 +183,12 @@ class Similarity:
         plain, centred = np.zeros((2, len(rows)), np.float32)
         known = self.known(rows)
         rows, cache = rows[known], self._cache
-        products = np.empty((len(rows), self._probes.shape[1]), np.float32)
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = cache.matrix.take(rows[start : start + _BLOCK_ROWS], axis=0)
-            np.dot(block.astype(np.float32), self._probes, out=products[start:][:_BLOCK_ROWS])
+        products = _products(cache.matrix.take(rows, axis=0), self._probes)
         products *= cache.scale[rows, None]
         own = self._centre_of[cache.table.language[rows]]
-        squares = 1 + (self._centres**2).sum(axis=1)[own]
-        squares -= 2 * products[np.arange(len(rows)), 2 + own]
+        squares = self._squares[own] - 2 * products[np.arange(len(rows)), 2 + own]
         plain[known] = (products[:, 0] - self._baseline) / (1 - self._baseline)
-        offsets = (self._centres @ self._probes[:, 1])[own]
-        centred[known] = (products[:, 1] - offsets) / np.sqrt(np.maximum(squares, 1e-6))
+        centred[known] = (products[:, 1] - self._offsets[own]) / np.sqrt(np.maximum(squares, 1e-6))
         return plain, centred
 
     def between(self, rows: Rows, others: Rows) -> Floats:

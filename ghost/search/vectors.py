@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from ghost.base.embedding import Embedded
+from ghost.base.embedding import Embedded, Embedder
 from ghost.search.database import IndexFile
 from ghost.search.documents import embedding_text
 from ghost.search.words import STOP_WORDS
@@ -23,9 +23,9 @@ UNRELATED = (
 )
 
 
-def adopt(index: IndexFile, name: str, unrelated: Sequence[Embedded]) -> None:
+def adopt(index: IndexFile, model: Embedder, unrelated: Sequence[Embedded]) -> None:
     """Drop the vectors of any other model."""
-    vectors = [array("b", item.vector) for item in unrelated]
+    name, vectors = model.name, [array("b", item.vector) for item in unrelated]
     cosines = [
         sum(x * y for x, y in zip(a, b, strict=True)) / (math.hypot(*a) * math.hypot(*b))
         for a, b in combinations(vectors, 2)
@@ -37,7 +37,7 @@ def adopt(index: IndexFile, name: str, unrelated: Sequence[Embedded]) -> None:
         index.db.execute("INSERT OR IGNORE INTO waiting SELECT id FROM passages")
         index.set_meta("embedder", name)
         index.set_meta("dimensions", len(vectors[0]))
-        index.set_meta("baseline", min(sum(cosines) / len(cosines), 0.9))
+        index.set_meta("baseline", min(sum(cosines) / len(cosines) + model.bias, 0.9))
 
 
 def waiting(index: IndexFile, limit: int) -> dict[int, str]:
@@ -64,10 +64,11 @@ def save(index: IndexFile, name: str, made: dict[int, Embedded | None]) -> None:
                 "INSERT OR IGNORE INTO vectors (key, vector) VALUES (?, ?)",
                 *(key, item and item.vector),
             ):
-                signs = (item.english_words, item.words) if item else ({}, {})
+                _, words, english, english_words = item or Embedded(b"")
                 index.db.execute(
                     "INSERT INTO signs VALUES (last_insert_rowid(), ?, ?)",
-                    *(b"".join(telling_words(words).values()) for words in signs),
+                    english + b"".join(telling_words(english_words).values()),
+                    b"".join(telling_words(words).values()),
                 )
 
 

@@ -10,9 +10,9 @@ from ghost.base.embedding import Embedded
 from ghost.memory.languages import LANGUAGES, stop_words_of
 from ghost.search.keywords import MUTED, WordMatch
 from ghost.search.parsed_query import Query
-from ghost.search.passage_cache import Floats, PassageTable, Rows
+from ghost.search.passage_cache import CHATS, Floats, Mask, Rows
 from ghost.search.signals import Signals, Window
-from ghost.search.vector_cache import VectorCache
+from ghost.search.vector_cache import PRIOR_OVERALL, VectorCache
 from ghost.search.vectors import telling_words
 from ghost.search.words import searchable
 
@@ -25,43 +25,66 @@ USUAL_SENSES = 0.25  # of a question that has nothing to do with the query
 
 def of_word_vectors(
     vectors: VectorCache,
-    table: PassageTable,
-    rows: Rows,
+    window: Window,
     query: Query,
     embedded: Embedded,
     matches: Sequence[WordMatch],
+    holds: Mask,
 ) -> Signals:
-    """For each of `rows`: how close a word in or beside it comes to each word of the query."""
-    window = Window(table, rows, -min(WIDE), max(WIDE))
+    """For each row: how close a word in or beside it comes to each word of the query."""
+    table = window.table
     ids = table.id[window.all].tolist()
-    holds = np.array([match.at(window.all) > 0 for match in matches])
     by_keyword = np.where(holds, np.float32(ALIKE), np.float32(UNLIKE))
     rarity = np.array([match.rarity for match in matches], np.float32)
-    in_english = (table.language[rows] == LANGUAGES.index("en")) & bool(embedded.english_words)
+    is_english = table.language[window.rows] == LANGUAGES.index("en")
+    is_english &= bool(embedded.english_words)
 
     close = by_keyword.copy()
     asked = telling_words(embedded.english_words)
     known = {n: asked[m.words[0]] for n, m in enumerate(matches) if m.words[0] in asked}
-    if known and in_english.any():
-        columns, values = _closest(vectors.signs("english_words", ids), [*known.values()])
+    if known and is_english.any():
+        start = len(embedded.english_vector)
+        signs = [stored[start:] for stored in vectors.signs("english", ids)]
+        columns, values = _closest(signs, [*known.values()])
         close[np.ix_(np.array(list(known)), columns)] = values
     found = _signals(window, close, rarity)
 
     asked = telling_words(embedded.words)
-    if asked and not in_english.all():
+    if asked and not is_english.all():
         columns, values = _closest(vectors.signs("words", ids), [*asked.values()])
         close = np.tile(rarity @ by_keyword / rarity.sum(), (len(asked), 1))
         close[:, columns] = values
         others = _signals(window, close, _weights(asked, query, matches))
-        found = {name: np.where(in_english, found[name], others[name]) for name in found}
+        found = {name: np.where(is_english, found[name], others[name]) for name in found}
+    return found
+
+
+def in_english(vectors: VectorCache, window: Window, embedded: Embedded, close: Floats) -> Floats:
+    """`close`, with the English passages in the order that the English encoder gives them.
+
+    Their mean and spread stay, so that they can still be ranked beside those in other languages.
+    """
+    size = len(embedded.english_vector)
+    stored = vectors.signs("english", window.table.id[window.all].tolist()) if size else []
+    places = [place for place, blob in enumerate(stored) if len(blob) >= size]
+    if len(places) < 2:
+        return close
+    blobs = [embedded.english_vector, *(stored[place][:size] for place in places)]
+    units = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, size).astype(np.float32)
+    units /= np.sqrt(np.vecdot(units, units))[:, None]
+    units -= units[1:].sum(axis=0) / (len(places) + PRIOR_OVERALL)
+    cosines = np.vecdot(units[1:], units[0]) / np.sqrt(np.vecdot(units[1:], units[1:]))
+    found, known = close.copy(), close[places]
+    found[places] = known.mean() + (cosines - cosines.mean()) * known.std() / (cosines.std() or 1)
     return found
 
 
 def _signals(window: Window, close: Floats, weights: Floats) -> Signals:
     shares = weights / weights.sum()
-    near = window.best(close, CLOSE)
+    near, in_chat = window.best(close, CLOSE), window.table.kind[window.rows] == CHATS
     return {
         "close senses": shares / np.maximum(close.max(axis=1), 2 * UNLIKE) @ near,
+        "own senses": shares @ (window.of(close) - USUAL_SENSES) * in_chat,
         "senses around": shares @ window.best(close, WIDE),
         "senses before": shares @ window.of(close, -1),
     }
@@ -77,7 +100,7 @@ def _weights(words: Mapping[str, bytes], query: Query, matches: Sequence[WordMat
     )
 
 
-def _closest(passages: list[bytes | None], asked: list[bytes]) -> tuple[Rows, Floats]:
+def _closest(passages: list[bytes], asked: list[bytes]) -> tuple[Rows, Floats]:
     """Which of the passages have signs, and for each word asked, their closest word."""
     width = len(asked[0])
     stored = {n: signs for n, signs in enumerate(passages) if signs and not len(signs) % width}

@@ -24,6 +24,7 @@ class SearchableMessage(TypedDict):
     title: str  # of its chat
     role: str
     time: float
+    is_withdrawn: bool  # it stays in the index, since dropping it would compare every message
 
 
 class SearchableMessages:
@@ -67,7 +68,8 @@ class SearchableMessages:
 
     def _select(self, where: str, *params: object) -> list[SearchableMessage]:
         rows = self._rows(
-            "SELECT seq, chat, messages.id, name, content, title, role, time "
+            "SELECT seq, chat, messages.id, name, content, title, role, time, "
+            "position IS 0 AND pending_since IS NULL AS is_withdrawn "
             "FROM messages CROSS JOIN chats ON chats.id = chat "
             f"WHERE role IN ('user', 'assistant') AND {not_private('messages.chat')} AND {where}",
             *params,

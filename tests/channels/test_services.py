@@ -198,6 +198,7 @@ def test_what_overtakes_the_private_command_is_not_remembered(connect, whatsapp)
     waiting = [m.content for chat in ghost.chats() for m in ghost.messages(chat.id) if m.position]
     assert waiting == ["My kiln.", "Re: My kiln."]
     assert "My diagnosis." not in ghost.context("diagnosis")
+    assert not [hit for hit in ghost.search("diagnosis") if hit.role == "user"]
 
 
 def test_a_reply_outside_the_24_hours_waits_for_their_next_message(connect, whatsapp):

@@ -123,7 +123,7 @@ def test_runs_on_different_notes_do_not_repeat(make_world):
 def test_unrelated_statements_cost_no_repeat(make_world, monkeypatch):
     world = make_world(limits=Limits(parallel_runs=4))
 
-    def embed(texts, pace="query"):
+    def embed(texts, **options):
         return [Embedded(bytes(city in text for city in CITIES)) for text in texts]
 
     monkeypatch.setattr(world.runtime.embedder, "state", lambda: "ready")

@@ -8,9 +8,11 @@ import pytest
 from wire import Loopback
 
 from ghost.models import cache, local_embedder, onnx_process
+from ghost.search import embeddings
 
 CACHE = cache.home()  # read before a test moves the home folder
 IS_CACHED = local_embedder.LocalEmbedder().state() == "ready"
+IS_LARGE_CACHED = local_embedder.LocalEmbedder(is_large=True).state() == "ready"
 
 
 def find(world, query, **options):
@@ -72,7 +74,12 @@ def test_a_download_is_announced_and_damaged_files_are_named(world, serve, monke
 
 
 @pytest.mark.skipif(not IS_CACHED, reason="needs the search model, which `ghost reindex` fetches")
-def test_the_real_model(make_world, monkeypatch, home):
+@pytest.mark.parametrize("size", ["small", "large"])
+def test_the_real_model(make_world, monkeypatch, home, size):
+    if size == "large":
+        if not IS_LARGE_CACHED:
+            pytest.skip("needs the large search model, which `make models` fetches")
+        monkeypatch.setattr(embeddings, "NOT_ENGLISH", 4)
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE))
     monkeypatch.setattr(onnx_process, "IDLE_SECONDS", 1)
     world = make_world()
@@ -102,7 +109,8 @@ def test_the_real_model(make_world, monkeypatch, home):
     for query, titles in expected.items():
         assert find(world, query)[:1] == [f"notes/{title}.md" for title in titles], query
 
-    embedder = world.runtime.embedder
+    embedder = world.runtime.index.embeddings.embedder
+    assert size in embedder.name
     alone = embedder.embed(["A cat."])
     embedder.warm("Another thread's query.")
     assert embedder.embed(["A cat."]) == alone

@@ -8,6 +8,7 @@ from ghost.base.secrets import mask
 from ghost.memory.words import sentences
 from ghost.provenance.forget.matching import Test, words
 from ghost.runtime.runtime import Runtime
+from ghost.runtime.similarity import cosine
 from ghost.search.index import Index
 
 PASSAGES = 20  # that search finds, and whose sentences are then compared
@@ -30,9 +31,7 @@ def saying_the_same(runtime: Runtime, text: str, candidates: Iterable[str]) -> l
 
 def similar(index: Index, text: str, is_known: Test) -> list[tuple[str, str]]:
     """Each with its place, the closest first. None without an embedder."""
-    import numpy as np
-
-    if not index.embeddings or not (query := index.embeddings.query(mask(text))):
+    if not index.embeddings or not index.embeddings.usable():
         return []
     found = [
         (f"chat {hit.chat}, message {hit.message}" if hit.chat else hit.path or "", sentence)
@@ -43,9 +42,7 @@ def similar(index: Index, text: str, is_known: Test) -> list[tuple[str, str]]:
     if not found:
         return []
     with suppress(GhostError):
-        embedded = index.embeddings.embedder.embed([sentence for _, sentence in found])
-        vectors = np.array([np.frombuffer(e.vector, np.int8) for e in (query, *embedded)], float)
-        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
-        ranked = sorted(zip(vectors[1:] @ vectors[0], found, strict=True), reverse=True)
-        return [item for cosine, item in ranked[:LISTED] if cosine >= MIN_COSINE]
+        wanted, *vectors = index.embeddings.vectors_of([mask(text), *(said for _, said in found)])
+        ranked = sorted(zip([cosine(wanted, v) for v in vectors], found, strict=True), reverse=True)
+        return [item for likeness, item in ranked[:LISTED] if likeness >= MIN_COSINE]
     return []

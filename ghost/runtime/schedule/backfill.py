@@ -47,8 +47,7 @@ def embed_briefly(runtime: Runtime, seconds: float) -> None:
     """Give up to `seconds` to the model's download, and about as long to passages that wait."""
     meaning = runtime.index.embeddings
     if meaning and meaning.possible() and not is_paused(runtime):
-        if not meaning.usable():
-            meaning.begin()
-            meaning.await_download(seconds)
+        meaning.download()
+        meaning.await_download(seconds)
         if meaning.usable():
             runtime.index.embed(seconds=seconds)
