@@ -66,8 +66,8 @@ class Large(Encoder):
 
     def read(self, text: str, role: str) -> Reading:
         ids = self._tokenizer.encode(text)[: MAX_TOKENS - 1]
-        vector, *words = self._run([self._START, *ids], [*map(self._tokenizer.id_to_piece, ids)])
-        return Reading(unit(vector[: self._DIMENSIONS]), *words)
+        whole = self._run([self._START, *ids], [*map(self._tokenizer.id_to_piece, ids)])
+        return whole._replace(vector=unit(whole.vector[: self._DIMENSIONS]))
 
 
 class English(Encoder):

@@ -7,14 +7,14 @@ from contextlib import closing
 
 import pytest
 
-from ghost.search import chat_index, file_index, index
+from ghost.search import chat_index, file_index, upkeep
 
 
 @pytest.fixture
 def big(monkeypatch):
     """As in a large workspace, in the second after a scan."""
-    monkeypatch.setattr(index, "MANY_FILES", 0)
-    monkeypatch.setattr(index, "SCAN_SECONDS", 1000)
+    monkeypatch.setattr(upkeep, "MANY_FILES", 0)
+    monkeypatch.setattr(upkeep, "SCAN_SECONDS", 1000)
     monkeypatch.setattr(file_index, "SETTLE_SECONDS", 0)
 
 
