@@ -170,6 +170,7 @@ def build(folder: Path, notes: int) -> None:
         time.sleep(SETTLE_SECONDS)
         ghost.reindex()
         ghost.dashboard.library().sizes()
+        ghost.dashboard.learned()  # takes in the notes, as the runs that wrote them would have
 
 
 @contextmanager
