@@ -332,13 +332,8 @@ CREATE TABLE moves (
     edits TEXT NOT NULL                -- JSON: the runs whose undo data went along
 );
 
--- Whether a score that the review saw has been cleared since.
-ALTER TABLE reviews ADD COLUMN cleared INTEGER NOT NULL DEFAULT 0;
-
 -- JSON: what the run was allowed, which bounds its children too. NULL means everything.
 ALTER TABLE runs ADD COLUMN grants TEXT;
--- How many calls that change something outside it has made, over all its attempts.
-ALTER TABLE runs ADD COLUMN calls_sent INTEGER NOT NULL DEFAULT 0;
 
 -- What agents have told the operator with `notify`, until it is dismissed.
 CREATE TABLE notices (
@@ -388,4 +383,11 @@ ALTER TABLE usage ADD COLUMN metered_cost REAL NOT NULL DEFAULT 0;
 ALTER TABLE reservations ADD COLUMN cost REAL NOT NULL DEFAULT 0;
 """
 
-MIGRATIONS = [_FIRST, _CHANNELS, _PIECES, _STATEMENTS]
+_CALLS = """
+-- How many calls that change something outside it has made, over all its attempts.
+ALTER TABLE runs ADD COLUMN calls_sent INTEGER NOT NULL DEFAULT 0;
+-- Whether a score that the review saw has been cleared since.
+ALTER TABLE reviews ADD COLUMN cleared INTEGER NOT NULL DEFAULT 0;
+"""
+
+MIGRATIONS = [_FIRST, _CHANNELS, _PIECES, _STATEMENTS, _CALLS]
