@@ -56,7 +56,7 @@ def guarded(cls: type[T]) -> type[T]:
 class ToolOptions(TypedDict, total=False):
     name: str | None
     description: str | None
-    read_only: bool  # it changes nothing, so dry, held and repeated runs call it too
+    changes: bool  # something outside, so dry, held and repeated runs do not call it
 
 
 class Host:
@@ -116,7 +116,7 @@ class Host:
         function: Callable[..., Any],
         name: str | None = None,
         description: str | None = None,
-        read_only: bool = False,
+        changes: bool = False,
     ) -> None:
         from ghost.host.signature import describe
 
@@ -141,7 +141,7 @@ class Host:
                 raise fault(mask(reason)) from error
             return text
 
-        tool = HostTool(name, description or summary, parameters, call, read_only=read_only)
+        tool = HostTool(name, description or summary, parameters, call, read_only=not changes)
         self._runtime.tools[name] = tool
         self._runtime.host_functions.add("tool", name)
 

@@ -222,11 +222,13 @@ def test_a_repeat_in_other_words_or_with_no_log_is_held(world, shop, is_log_lost
     assert (world.ghost.retry(run.id)[0].status, len(shop.received)) == ("held", 1)
 
 
-def test_a_python_tool_is_left_out_unless_it_only_reads(world):
+def test_a_python_tool_is_left_out_if_it_changes_something(world):
     made = []
-    world.ghost.add_tool(lambda: made.append("mail"), name="mail", description="Sends.")
+    world.ghost.add_tool(
+        lambda: made.append("mail"), name="mail", description="Sends.", changes=True
+    )
 
-    @world.ghost.tool(read_only=True)
+    @world.ghost.tool
     def look():
         "Looks."
         made.append("look")
@@ -245,7 +247,7 @@ def test_a_python_tool_is_left_out_unless_it_only_reads(world):
 
 
 def test_an_approval_that_is_stopped_among_its_calls_leaves_a_notice(world):
-    @world.ghost.tool
+    @world.ghost.tool(changes=True)
     def mail():
         "Sends."
         raise KeyboardInterrupt
