@@ -183,6 +183,15 @@ def test_the_held_run_can_be_approved(world):
     assert_files_agree(world)
 
 
+def test_a_plan_to_forget_lists_only_what_goes(world):
+    plan = world.ghost.forget("keeps goats")
+    (loss,) = (loss for loss in plan.files if loss.path == TOMAS)
+    assert loss.removed == ["Tomas keeps goats.", "quote: Tomas keeps goats."]
+    plan.apply()
+    assert not world.holders("keeps goats") and "quote: Tomas plays the cello." in world.raw(TOMAS)
+    assert_files_agree(world)
+
+
 def test_an_old_log_replays(world):
     replay = world.ghost.replay(world.runs["braga"])
     assert replay.error is None

@@ -324,9 +324,17 @@ def _tidy(lines: list[str | None]) -> str:
 
 
 def removed(before: str, after: str | None) -> list[str]:
-    """The sentences and lines of front matter that cleaning took, to be shown."""
-    (old, _), (new, _) = (split_front_matter(plain(text or "")) for text in (before, after))
-    left = {*body_sentences(after), *(new or "").split("\n")}
-    lines = [line for line in (old or "").split("\n") if after is not None or "quote" in line]
+    """The sentences, quotes and lines of front matter that cleaning took, to be shown."""
+    left = {*body_sentences(after), *_front_lines(after or "")}
+    lines = [line for line in _front_lines(before) if after is not None or "quote" in line]
     gone = [text for text in [*body_sentences(before), *lines] if text not in left]
     return list(dict.fromkeys(text.strip().removeprefix("- ") for text in gone if text.strip()))
+
+
+def _front_lines(text: str) -> list[str]:
+    """A receipt counts by its quote, since one that stays may be written anew."""
+    yaml = split_front_matter(plain(text))[0] or ""
+    if items := receipts.in_note(text):
+        yaml = re.sub(r"(?ms)^evidence:.*?(?=^[^\s-]|\Z)", "", yaml)
+    quotes = (item.get("quote") if isinstance(item, dict) else item for item in items)
+    return [*yaml.split("\n"), *(f"quote: {quote}" for quote in quotes if quote)]
