@@ -12,7 +12,10 @@ from ghost.search.words import name_key
 from ghost.store.statements import Record
 
 _SHORT_CHARS = 12
-_DATES = re.compile(r" \(\d{4}-\d\d-\d\d( until \d{4}-\d\d-\d\d)?\)")
+# What follows a statement. A date inside one, as in "next Friday (2026-03-13).", is part of it.
+_DATES = re.compile(
+    r"(?m)(?:(?<=[^\w,])|(?= \([^()]*\) *$)) \(\d{4}-\d\d-\d\d( until \d{4}-\d\d-\d\d)?\)"
+)
 
 
 class Said:

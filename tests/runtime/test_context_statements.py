@@ -102,6 +102,18 @@ def test_a_hundred_rules_fit_and_more_are_reported(world, days):
     assert "BOOT.md" in small.cut and "[cut to fit: BOOT.md]" in small.text
 
 
+@pytest.mark.parametrize("end", ["", ".", ", then in English."])
+def test_a_date_inside_a_statement_is_part_of_it(world, end):
+    rule = f"Answer in French until Friday (2026-03-13){end}"
+    world.write("BOOT.md", f"- {rule}\n")
+    world.write("notes/Copy.md", f"- {rule}\n- French wine is dear.\n")
+    text = world.ghost.context("French")
+    assert text.count(rule) == 1 and "wine" in text
+    for tokens in range(45, 75):  # at some of these, the day on which it was said gives way
+        text = world.ghost.context(tokens=tokens)
+        assert rule in text or "Friday" not in text or "cut to fit" in text
+
+
 def test_conflicts_reach_no_prompt(world):
     sides = "<<<<<<< HEAD\n- Fly by zeppelin.\n=======\n- Fly by balloon.\n>>>>>>> other\n"
     world.write("BOOT.md", f"- Never fly at night.\n{sides}")
