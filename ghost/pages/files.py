@@ -44,7 +44,7 @@ def read_file(path: Path, url: str = "") -> Page:
     from ghost.pages.convert import convert
     from ghost.pages.transfer import Deadline, FetchError
 
-    name = one_line(mask(path.name.encode(errors="replace").decode()))
+    name = one_line(mask(str(path).encode(errors="replace").decode()))
     try:
         with open_bytes(path) as stream:
             if not (kind := KINDS.get(path.suffix.lower())):

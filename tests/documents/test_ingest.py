@@ -193,7 +193,7 @@ def test_one_bad_file_holds_up_no_other(world, paper, site):
 
     statuses = ["new", "skipped", "refused", "refused", "new", "unchanged", "refused", "refused"]
     assert [document.status for document in found] == statuses
-    causes = ["cut.docx: it cannot be read", "a scan", "dead link", "No such file"]
+    causes = [f"{paper.with_name('cut.docx')}: it cannot be", "a scan", "dead link", "No such file"]
     problems = [document.problem for document in found if document.problem]
     assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
     assert "utm_" not in world.read(found[4].path)
