@@ -49,8 +49,9 @@ class View:
         self._private = store.chats.private_ids()
         self._raw = cache(lambda path: plain(read(path)))
         self._get = cache(self.statements.get)
-        self._outdated = cache(self._outdated_in)
-        self._wordings = cache(self._wordings_in)
+        # A `cache` of its own methods would be a cycle, and hold all this until a full collection.
+        self._outdated: dict[str, list[tuple[Record, Mentions]]] = {}
+        self._wordings: dict[str, list[tuple[str, Record]]] = {}
 
     def text(self, path: str) -> str:
         """A whole file with its ids, and without unmerged blocks."""
@@ -178,7 +179,9 @@ class View:
         found = {record.text: record for record in self.statements.standing_among(path, texts)}
         unknown = [text for text in texts if text not in found and not is_layout(text)]
         if unknown:  # it is masked, cut short, or copied from another file along with its id
-            worded = self._wordings(path)
+            if path not in self._wordings:
+                self._wordings[path] = self._wordings_in(path)
+            worded = self._wordings[path]
             for text in unknown:
                 same = [r for wording, r in worded if wording == text]
                 if holders := same or [r for wording, r in worded if text in wording]:
@@ -244,7 +247,9 @@ class View:
     def _without_mentions(self, text: str, chats: Iterable[str]) -> Shown:
         hidden, instead, parts = set(), [], sentences(text)
         for chat in chats:
-            for record, mentions in self._outdated(chat):
+            if chat not in self._outdated:
+                self._outdated[chat] = self._outdated_in(chat)
+            for record, mentions in self._outdated[chat]:
                 if found := {sentence for sentence in parts if sentence in mentions}:
                     hidden |= found
                     instead += [self.current(record), *self._told_in(chat, found)]
