@@ -144,7 +144,7 @@ class Embeddings:
         return found
 
     def slice(self) -> None:
-        """Embed for a moment, and say so if that was not enough."""
+        """Embed for a moment, and say so if that was far from enough."""
         if time.monotonic() < self._next_slice or not self.usable():
             return
         if self._use(self._is_complete):
@@ -152,6 +152,7 @@ class Embeddings:
         progress = self.fill(seconds=SLICE_SECONDS, pace="query")
         if progress.waiting and not progress.problem:
             self._next_slice = time.monotonic() + SLICE_GAP_SECONDS
+        if progress.waiting >= self.embedder.batch and not progress.problem:
             self._once(
                 "behind",
                 f"Search knows the meaning of {progress} so far, and finds the rest by keyword. "
@@ -248,7 +249,7 @@ class Embeddings:
             deadline = min(deadline, time.monotonic() + seconds)
             if time.monotonic() >= deadline:
                 return
-            if pace != "query" and time.monotonic() >= next_report:
+            if pace != "query" and time.monotonic() >= next_report and self.progress().waiting:
                 gap = REPORT_SECONDS * (6 if pace == "background" else 1)
                 next_report, reported = time.monotonic() + gap, True
                 self._notify(f"Embedding for search: {self.progress()}.")

@@ -221,6 +221,14 @@ def test_a_backlog_is_embedded_in_slices_and_says_so(world, server, monkeypatch)
     assert re.search(r"meaning of 8 of \d\d passages.*ghost reindex", warning)
 
 
+def test_a_few_passages_that_wait_are_not_worth_a_warning(world, server, monkeypatch):
+    monkeypatch.setattr(embeddings, "SLICE_SECONDS", 0)
+    for number in range(12):
+        world.say(f"clay {number}")
+    assert len(find(world, "clay", limit=99)) == 12 > stored(world)
+    assert world.warnings == []
+
+
 def test_start_embeds_in_the_background(world, server):
     world.ghost.start()
     deadline = time.monotonic() + 30
