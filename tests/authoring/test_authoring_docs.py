@@ -108,10 +108,11 @@ def test_list_files_sees_the_runs_own_notes_and_nothing_hidden(world):
 
 
 def test_the_tutorial_runs_as_written(home, monkeypatch):
-    blocks = re.findall(r"(?s)(?:Replace `([^`]+)`:\n\n)?```(\w+)\n(.*?)```", doc("tutorial.md"))
-    assert {kind for _, kind, _ in blocks} == {"sh", "lua", "markdown", "text"}
+    step = r"(?s)(?:(Replace|Add to the list in) `([^`]+)`:\n\n)?```(\w+)\n(.*?)```"
+    blocks = re.findall(step, doc("tutorial.md"))
+    assert {kind for _, _, kind, _ in blocks} == {"sh", "lua", "markdown", "text"}
     output = ""
-    for path, kind, text in blocks:
+    for action, path, kind, text in blocks:
         if kind == "sh":
             output = ""
             for program, *args in map(shlex.split, text.splitlines()):
@@ -123,8 +124,10 @@ def test_the_tutorial_runs_as_written(home, monkeypatch):
         elif kind == "text":
             assert set(text.splitlines()) <= set(output.splitlines())
         else:
-            assert (home / "ghost" / path).is_file()
-            (home / "ghost" / path).write_text(text)
+            old = (home / "ghost" / path).read_text()
+            new = text if action == "Replace" else old.replace("return {\n", "return {\n" + text)
+            (home / "ghost" / path).write_text(new)
+    assert "nightly-review" in (home / "ghost/agents/crontab.lua").read_text()
 
 
 def test_the_example_in_the_testing_page_passes(world):
