@@ -7,6 +7,7 @@ Its dependencies must be installed.
 """
 
 import json
+import os
 import sys
 import tarfile
 import tempfile
@@ -17,12 +18,34 @@ from nights import Nights, day, lesson
 from researching import note, research
 from websites import Website, article
 
+from ghost import ProviderError
+
 OVERFLOWING = [
     f"Owns the {colour} {thing} that stands in the long cold corridor behind the old studio, "
     f"next to the {thing} shelf, and wants to keep it there for as long as the lease runs."
     for colour in ("red", "blue", "green", "black")
     for thing in ("wheel", "bench", "bucket", "ladder", "trolley")
 ]
+
+CAREFUL = """review = true, tools = { "note_write" },
+build = function(ctx) return { system_prompt = ctx:filter_transcript() } end"""
+COUNTER = """run = function(ctx)
+  ctx:set("count", tostring((tonumber(ctx:get("count")) or 0) + 1))
+  return ctx:get("count")
+end"""
+MOVER = """review = true, tools = { "file_write" }, run = function(ctx)
+  local said = { ctx:new_messages()[1].content }
+  local entry = { file = "OPERATOR.md", text = "Lives in Hull.", evidence = said }
+  entry.replaces = "Lives in York."
+  ctx:call_tool("identity_update", entry)
+  ctx:call_tool("diary_append", { summary = "Moved to Hull." })
+  ctx:call_tool("file_write", { path = "moves.txt", content = "Hull" })
+  ctx:spawn_agent("counter", {})
+end"""
+CRONTAB = """return {
+  { idle_minutes = 30, run = "chat-reflection" },
+  { cron = "0 7 * * MON", run = "counter" },
+}"""
 
 
 def write(title, body, said, action="append", **more):
@@ -109,6 +132,36 @@ def live(world):
     return runs
 
 
+def unfinished(world):
+    """Leaves state, a score, a crontab, an unread chat, and held, failed and queued runs."""
+    ghost, runs = world.ghost, {}
+    world.agent("counter", COUNTER)
+    ghost.run("counter", now=day(15))
+    world.say("Noted.", chat="porto", role="assistant", time=day(1, 10))
+    ghost.score("porto", 9, at=day(1, 11))
+
+    world.agent("careful", CAREFUL)
+    world.say(said := "Rita lives in Faro.", chat="faro", time=day(15))
+    world.play = once(write("Rita", f"- {said}", said, replaces="Rita lives in Braga."))
+    runs["held"] = ghost.run("careful", chat="faro", now=day(15, 10))
+    world.agent("mover", MOVER)
+    world.say("I live in Hull now.", chat="hull", time=day(15))
+    runs["held script"] = ghost.run("mover", chat="hull", now=day(15, 10))
+    world.agent("broken", 'run = function() error("Not written yet.") end')
+    runs["failed"] = ghost.run("broken", now=day(15, 10))
+
+    world.write("agents/crontab.lua", CRONTAB)
+    os.utime(world.root / "agents/crontab.lua", (day(15).timestamp(),) * 2)
+    world.play = once(call("nothing_to_save"))
+    ghost.tick(day(15, 11))
+    world.say("The wheel squeaks.", chat="waiting", time=day(15, 12))
+    world.play = lambda request: ProviderError("It is down.")
+    (runs["queued"],) = ghost.tick(day(15, 13))
+    world.say("The clay is dry.", chat="unread", time=day(15, 14))
+    assert [run.status for run in runs.values()] == ["held", "held", "failed", "queued"]
+    return {name: run.id for name, run in runs.items()}
+
+
 def main(archive):
     with tempfile.TemporaryDirectory() as folder, Website({}) as site:
         world = World(root := Path(folder, "workspace"), nights=True, web=site.web())
@@ -117,17 +170,9 @@ def main(archive):
         research(world, site, note(sources=[site.url("/kilns")]), now=day(14))
         assert (root / "notes/Electric kilns.md").exists()
 
-        world.agent(
-            "careful",
-            'review = true, tools = { "note_write" }, '
-            "build = function(ctx) return { system_prompt = ctx:filter_transcript() } end",
-        )
-        world.say(said := "Rita lives in Faro.", chat="faro", time=day(15))
-        world.play = once(write("Rita", f"- {said}", said, replaces="Rita lives in Braga."))
-        held = world.ghost.run("careful", chat="faro", now=day(15, 10))
-        assert held.status == "held"
+        runs |= unfinished(world)
         world.ghost.close()
-        (root / ".state/runs.json").write_text(json.dumps(runs | {"held": held.id}))
+        (root / ".state/runs.json").write_text(json.dumps(runs))
 
         def anonymous(member):
             dropped = "index.db" in member.name

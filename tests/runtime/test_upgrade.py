@@ -9,7 +9,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import World
+from harness import World, diary, once
 from nights import day
 
 from ghost import Ghost
@@ -181,6 +181,42 @@ def test_the_held_run_can_be_approved(world):
     assert f"- Rita lives in Faro. ^{faro.block}\n" in world.raw(RITA)
     assert "Braga" not in world.read(RITA) and world.read(RITA).count("chat: faro") == 1
     assert_files_agree(world)
+
+
+def test_a_held_script_lands_with_its_files_and_its_child(world):
+    run, child = world.ghost.approve(world.runs["held script"])
+    assert (run.status, child.result) == ("done", "2")
+    assert "Hull" in world.read("OPERATOR.md") and "York" not in world.read("OPERATOR.md")
+    assert world.read("moves.txt") == "Hull" and "Hull" in world.read("diary/2026-03-25.md")
+    assert_files_agree(world)
+
+
+def test_the_schedule_goes_on_where_it_was(world):
+    world.play = once(diary())
+    runs = world.tick(day(20))  # a Monday
+    assert {(run.agent, run.chat, run.status) for run in runs} == {
+        ("chat-reflection", "waiting", "done"),
+        ("chat-reflection", "unread", "done"),
+        ("counter", None, "done"),
+    }
+    assert world.runs["queued"] in [run.id for run in runs]
+    assert [run.result for run in runs if run.agent == "counter"] == ["2"]
+    assert "insulin" not in world.read(RITA)  # its chat had turned private
+
+
+def test_a_failed_run_can_be_retried(world):
+    assert world.ghost.show(world.runs["failed"]).run.error.endswith("Not written yet.")
+    world.agent("broken", 'run = function() return "Mended." end')
+    assert [run.result for run in world.ghost.retry(world.runs["failed"])] == ["Mended."]
+
+
+def test_chats_keep_their_scores_and_their_privacy(world):
+    assert [part.score for part in world.ghost.chat_window("porto").messages] == [None, 9]
+    assert {hit.chat for hit in world.ghost.search("Rita", within=["chats"], limit=50)} & {
+        "porto",
+        "private",
+        "forgotten",
+    } == {"porto"}
 
 
 def test_a_plan_to_forget_lists_only_what_goes(world):
