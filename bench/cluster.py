@@ -255,7 +255,7 @@ def faults(servers: Servers, folder: Path, options: argparse.Namespace) -> int:
             await_turns(pool, users[max(number - BACKLOG, 0) : max(number - BACKLOG + 1, 0)])
             clients.talk(number)
 
-        with ThreadPoolExecutor(4) as threads:
+        with ThreadPoolExecutor(8) as threads:
             talks = [threads.submit(talk, number) for number in range(options.users)]
             while not all(talk.done() for talk in talks) or made.total() < len(planned):
                 if made.total() < len(planned) * clients.acknowledged / (CHATS * options.users):
