@@ -212,6 +212,11 @@ def check(pool: GhostPool, number: int) -> Counter[str]:
     return faults
 
 
+def resume(pid: int) -> None:
+    with suppress(ProcessLookupError):  # it was killed meanwhile
+        os.kill(pid, signal.SIGCONT)
+
+
 def faults(servers: Servers, folder: Path, options: argparse.Namespace) -> int:
     config, made = configured(servers, "faults", 2, TIMEOUT_SECONDS), Counter()
     (signs := folder / "signs").mkdir()
@@ -234,8 +239,7 @@ def faults(servers: Servers, folder: Path, options: argparse.Namespace) -> int:
         elif fault == "freeze":
             process = random.choice(nodes[:3]).process
             os.kill(process.pid, signal.SIGSTOP)
-            resume = lambda: process.is_alive() and os.kill(process.pid, signal.SIGCONT)  # noqa: E731
-            threading.Timer(2.5 * TIMEOUT_SECONDS, resume).start()
+            threading.Timer(2.5 * TIMEOUT_SECONDS, resume, [process.pid]).start()
         elif fault == "wipe":
             shutil.rmtree(node.folder / ".pool/cache", ignore_errors=True)
         else:
