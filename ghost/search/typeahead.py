@@ -141,7 +141,8 @@ def _inside_words(index: IndexFile, fragments: list[str], kinds: Sequence[str]) 
     chats = "passages CROSS JOIN sources ON sources.id = source WHERE path IS NULL"
     newest = f"passages.id > (SELECT max(id) FROM passages) - {_SCANNED} AND {holds('text')}"
     queries = [f"{select} {files} AND {where} ORDER BY score DESC, 1 DESC LIMIT ?2"]
-    queries += [f"{select} {chats} AND {newest} AND {where} ORDER BY 1 DESC LIMIT ?2"]
+    if "chats" in kinds:
+        queries += [f"{select} {chats} AND {newest} AND {where} ORDER BY 1 DESC LIMIT ?2"]
     rows = (index.db.rows(sql, listed(kinds), CANDIDATES, *patterns) for sql in queries)
     return [(passage, source, score) for found in rows for passage, source, score in found]
 
