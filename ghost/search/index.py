@@ -43,7 +43,8 @@ if TYPE_CHECKING:
 
 __all__ = ["KINDS", "Hit", "Index"]
 
-IDLE_SECONDS = 60.0  # then `release_idle` frees the arrays that ranking uses
+# Then `release_idle` frees the arrays that ranking uses. Large ones take long to read again.
+IDLE_SECONDS, IDLE_SECONDS_A_PASSAGE = 60.0, 0.01
 
 FILE_KINDS = [kind for kind in KINDS if kind != "chats"]
 
@@ -191,7 +192,9 @@ class Index(Lookups):
         if self.embeddings:
             self.embeddings.release_idle()
         with self._lock:
-            if time.monotonic() > self._last_search + IDLE_SECONDS:
+            passages = self._ranker.passages if self._ranker else 0
+            kept = max(IDLE_SECONDS, IDLE_SECONDS_A_PASSAGE * passages)
+            if time.monotonic() > self._last_search + kept:
                 self._drop_ranker()
 
     def purge(self) -> None:

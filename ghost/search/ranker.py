@@ -74,6 +74,10 @@ class Ranker:
         self._loaded[chats] = loaded
         return loaded
 
+    @property
+    def passages(self) -> int:
+        return sum(loaded.cache.table.living for loaded in self._loaded.values())
+
     def wording(self, query: Query, only: Filter) -> str:
         """The query for the model. People speak of themselves as I, and a name drowns the topic."""
         name, text = scopes.named_speaker(query, self.load(only).cache), query.text

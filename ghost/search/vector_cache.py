@@ -36,6 +36,7 @@ class VectorCache:
     def _reset(self, dimensions: int) -> None:
         self.matrix: NDArray[np.int8] = np.zeros((0, dimensions), np.int8)
         self.scale: Floats = np.zeros(0, np.float32)  # 1 / length; 0 where there is no vector
+        self._ids = np.zeros(0, np.int64)  # in the tables `vectors` and `signs`
         self._sums = np.zeros((len(LANGUAGES), dimensions))
         self._counts = np.zeros(len(LANGUAGES))
         self._bits: NDArray[np.uint64] | None = None  # a row for each 64 dimensions
@@ -55,6 +56,7 @@ class VectorCache:
         known = len(self.scale)
         self.matrix.resize((table.count, model[1]), refcheck=False)  # in place, with no copy
         self.scale = np.pad(self.scale, (0, table.count - known))
+        self._ids = np.pad(self._ids, (0, table.count - known))
         if self._dead != table.count - table.living:
             self._dead = table.count - table.living
             gone = np.flatnonzero(~table.alive & (self.scale > 0))
@@ -70,14 +72,17 @@ class VectorCache:
 
     def _read(self, own: str, other: str, ids: list[int]) -> None:
         found = self._index.db.rows(
-            f"SELECT passages.id, vector FROM json_each(?) CROSS JOIN {own} ON {own}.id = value"
+            "SELECT passages.id, vectors.id, vector FROM json_each(?)"
+            f" CROSS JOIN {own} ON {own}.id = value"
             f" CROSS JOIN {other} ON {other}.key = {own}.key WHERE length(vector) = ?",
             *(str(ids), self.matrix.shape[1]),
         )
         if not found:
             return
-        rows, here = self.table.rows_of(np.array([row[0] for row in found]))
-        block = np.frombuffer(b"".join(row[1] for row in found), np.int8).reshape(len(found), -1)
+        passages, stored, vectors = zip(*found, strict=True)
+        rows, here = self.table.rows_of(np.array(passages))
+        self._ids[rows] = np.array(stored)[here]
+        block = np.frombuffer(b"".join(vectors), np.int8).reshape(len(found), -1)
         is_new = (self.scale[rows] == 0) & self.table.alive[rows]
         rows, block = rows[is_new], block[here][is_new]
         self.matrix[rows] = block
@@ -87,19 +92,15 @@ class VectorCache:
         if self._bits is not None:
             self._set_bits(self._bits, rows)
 
-    def signs(self, column: str, ids: list[int]) -> list[bytes]:
-        """For each passage, a column of the table `signs`."""
+    def signs(self, column: str, rows: Rows) -> list[bytes]:
+        """For each row, a column of the table `signs`. A staged one has none."""
+        ids = (self._ids.take(rows, mode="clip") * (rows < len(self._ids))).tolist()
         kept = self._signs.setdefault(column, {})
         if len(kept) > KEPT_SIGNS:
             kept.clear()
         if missing := [id for id in ids if id not in kept]:
-            rows = self._index.db.rows(
-                f"SELECT value, signs.{column} FROM json_each(?)"
-                " CROSS JOIN passages ON passages.id = value CROSS JOIN vectors"
-                " ON vectors.key = passages.key CROSS JOIN signs ON signs.id = vectors.id",
-                str(missing),
-            )
-            kept.update(map(tuple, rows))
+            sql = f"SELECT value, {column} FROM json_each(?) CROSS JOIN signs ON signs.id = value"
+            kept.update(map(tuple, self._index.db.rows(sql, str(missing))))
         return [kept.get(id, b"") for id in ids]
 
     def _tally(self, rows: Rows, sign: int) -> None:

@@ -33,7 +33,6 @@ def of_word_vectors(
 ) -> Signals:
     """For each row: how close a word in or beside it comes to each word of the query."""
     table = window.table
-    ids = table.id[window.all].tolist()
     by_keyword = np.where(holds, np.float32(ALIKE), np.float32(UNLIKE))
     rarity = np.array([match.rarity for match in matches], np.float32)
     is_english = table.language[window.rows] == LANGUAGES.index("en")
@@ -44,14 +43,14 @@ def of_word_vectors(
     known = {n: asked[m.words[0]] for n, m in enumerate(matches) if m.words[0] in asked}
     if known and is_english.any():
         start = len(embedded.english_vector)
-        signs = [stored[start:] for stored in vectors.signs("english", ids)]
+        signs = [stored[start:] for stored in vectors.signs("english", window.all)]
         columns, values = _closest(signs, [*known.values()])
         close[np.ix_(np.array(list(known)), columns)] = values
     found = _signals(window, close, rarity)
 
     asked = telling_words(embedded.words)
     if asked and not is_english.all():
-        columns, values = _closest(vectors.signs("words", ids), [*asked.values()])
+        columns, values = _closest(vectors.signs("words", window.all), [*asked.values()])
         close = np.tile(rarity @ by_keyword / rarity.sum(), (len(asked), 1))
         close[:, columns] = values
         others = _signals(window, close, _weights(asked, query, matches))
@@ -65,7 +64,7 @@ def in_english(vectors: VectorCache, window: Window, embedded: Embedded, close: 
     Their mean and spread stay, so that they can still be ranked beside those in other languages.
     """
     size = len(embedded.english_vector)
-    stored = vectors.signs("english", window.table.id[window.all].tolist()) if size else []
+    stored = vectors.signs("english", window.all) if size else []
     places = [place for place, blob in enumerate(stored) if len(blob) >= size]
     if len(places) < 2:
         return close

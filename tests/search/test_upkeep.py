@@ -219,3 +219,13 @@ def test_keywords_answer_while_a_long_history_is_indexed(memory, monkeypatch):
     assert "still indexing" in memory.warnings[0]
     assert memory.index.embed().passages == 40
     assert len(memory.find("heron clay", limit=99)) == 40
+
+
+def test_a_large_ranker_is_kept_for_longer_when_idle(memory, monkeypatch):
+    monkeypatch.setattr("ghost.search.index.IDLE_SECONDS", 0)
+    memory.say("clay")
+    for seconds, is_kept in ((1000, True), (0, False)):
+        monkeypatch.setattr("ghost.search.index.IDLE_SECONDS_A_PASSAGE", seconds)
+        memory.find("clay")
+        memory.index.release_idle()
+        assert bool(memory.index._ranker) == is_kept
