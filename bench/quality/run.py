@@ -2,7 +2,7 @@
 
 Each life is played into a new workspace with the config's default model. It is six chats over three
 months, with a move, a new job, changed rules, a pasted mail, namesakes and small talk, some in
-German or Japanese. A model that had not seen the agent wrote them: six to tune on, three held out.
+German or Japanese. A model that had not seen the agent wrote them: nine to tune on, three held out.
 The share that is supported comes from a model that read each saved statement beside its chat.
 """
 
