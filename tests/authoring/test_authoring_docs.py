@@ -110,7 +110,7 @@ def test_list_files_sees_the_runs_own_notes_and_nothing_hidden(world):
 def test_the_tutorial_runs_as_written(home, monkeypatch):
     step = r"(?s)(?:(Replace|Add to the list in) `([^`]+)`:\n\n)?```(\w+)\n(.*?)```"
     blocks = re.findall(step, doc("tutorial.md"))
-    assert {kind for _, _, kind, _ in blocks} == {"sh", "lua", "markdown", "text"}
+    assert {kind for _, _, kind, _ in blocks} == {"sh", "lua", "text"}
     output = ""
     for action, path, kind, text in blocks:
         if kind == "sh":
