@@ -86,7 +86,7 @@ class Services:
     ) -> Callable[[Scope, dict[str, Any]], str]:
         def perform(args: dict[str, Any]) -> str | None:
             if reads_only(args):
-                return send(args, "")
+                return self._runtime.answers.get((name, args), partial(send, args, ""))
             if (answer := self._sent.earlier_answer(name, args)) is not None:
                 return answer
             # Only the operator can tell whether it would order the same thing twice.
