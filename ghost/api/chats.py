@@ -66,11 +66,14 @@ class ChatMethods(Core):
         *,
         chat: str | None = None,
         task: bool = False,
+        user: str | None = None,
         cancel: threading.Event | None = None,
     ) -> Reply:
         """Pass a chatbot's request to a model, with memory, and record the turn. A `task` is not
-        a turn: it gets no memory and leaves none.
+        a turn: it gets no memory and leaves none. A second `user` is refused.
         """
+        if user:
+            self._relay.admit(user)
         stops = [self._control().stop, *filter(None, [cancel])]
         reply = self._relay.complete(request, model, chat, stops, is_task=task)
 

@@ -15,12 +15,14 @@ class Settings(Table):
     def set(self, key: str, value: str | float | None) -> None:
         self.db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, value)
 
+    def setdefault(self, key: str, value: str) -> str:
+        if self.get(key) is None:
+            self.db.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", key, value)
+        return str(self.get(key))
+
     def workspace_id(self) -> str:
         """Tells this database from one that has taken its place."""
-        if not self.get("workspace_id"):
-            sql = "INSERT OR IGNORE INTO settings VALUES ('workspace_id', ?)"
-            self.db.execute(sql, os.urandom(8).hex())
-        return str(self.get("workspace_id"))
+        return self.setdefault("workspace_id", os.urandom(8).hex())
 
     def increase(self, counter: str, by: int = 1) -> int:
         """Returns the counter's new value."""

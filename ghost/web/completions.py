@@ -23,7 +23,7 @@ from ghost.models.endpoint import RateLimited, TimedOut, TransientError
 from ghost.models.types import Reply, Request
 from ghost.runtime.control import Stopped
 from ghost.web.chat_format import Completion, read_request
-from ghost.web.routing import BUG, MAX_BODY_BYTES, Routes, ViewRequest, openai_error
+from ghost.web.routing import BUG, IN_POOL, MAX_BODY_BYTES, Routes, ViewRequest, openai_error
 
 if TYPE_CHECKING:
     from ghost.api import Ghost
@@ -59,10 +59,13 @@ async def complete(ghost: Ghost, http: HttpRequest) -> Response:
         raise HTTPException(413, f"A request may have {MAX_BODY_BYTES // 2**20} MB.")
     body, request = read_request(sent)
     chat, task = _header(http, "x-ghost-chat"), bool(_header(http, "x-ghost-task"))
+    # A pool has chosen the workspace by its user already.
+    user = None if IN_POOL in http.scope else _header(http, "x-openwebui-user-id") or _user(request)
 
     def ask(on_text: Callable[[str], None], cancel: threading.Event) -> Reply:
         wanted: Request = replace(request, on_text=on_text) if body.stream else request
-        return ghost.relay(wanted, _alias(ghost, body.model), chat=chat, task=task, cancel=cancel)
+        alias = _alias(ghost, body.model)
+        return ghost.relay(wanted, alias, chat=chat, task=task, user=user, cancel=cancel)
 
     call = _Call(ask, http)
     # Until the model's first word, a failure can still have its own status.
@@ -148,6 +151,11 @@ def _header(http: HttpRequest, name: str) -> str:
     """Empty also for a placeholder such as {{TASK}}, which an older front end leaves unfilled."""
     value = http.headers.get(name, "").encode("latin-1").decode(errors="replace").strip()
     return "" if value.startswith("{{") else value
+
+
+def _user(request: Request) -> str:
+    options = request.options or {}
+    return str(options.get("user", options.get("safety_identifier", "")))
 
 
 def _alias(ghost: Ghost, name: str | None) -> str:

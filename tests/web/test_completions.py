@@ -48,7 +48,9 @@ def ghost(tmp_path, server):
         "main": server.config(metered=True),
         "down": server.config(model="gone", fallback=["main"]),
     }
-    with Ghost(tmp_path / "w", config=Config(models=models, default_model="main")) as ghost:
+    with Ghost(
+        tmp_path / "w", config=Config(models=models, default_model="main", operator=["me"])
+    ) as ghost:
         yield ghost
 
 
@@ -251,6 +253,21 @@ def test_one_memory_is_not_shared_among_named_users(ghost, ask, server):
     with pytest.raises(openai.BadRequestError, match="--users"):
         ask("Hi", extra_headers={"X-Ghost-User": "ana"})
     assert (ghost.chats(), server.bodies) == ([], [])
+
+
+@pytest.mark.parametrize("place", ["user", "safety_identifier", "X-OpenWebUI-User-Id"])
+def test_the_first_user_keeps_the_memory(ghost, ask, server, place):
+    def ask_as(id):
+        ask(f"I am {id}.", **{"extra_headers" if "-" in place else "extra_body": {place: id}})
+
+    ask_as("ana")
+    with pytest.raises(openai.BadRequestError, match=r"'bo'.*--users"):
+        ask_as("bo")
+    assert "I am bo" not in str([recorded(ghost), server.bodies])
+    ask_as("ana")
+    ask_as("me")
+    ask("I have no id.")
+    assert len(server.bodies) == 4
 
 
 def test_models_are_the_configs(client, ask):

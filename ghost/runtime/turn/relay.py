@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from ghost.base.clock import system_clock
+from ghost.base.errors import InputError
 from ghost.base.text import estimate_tokens, head
 from ghost.chats.exchanges import LOOKED_AT, Exchange, is_side_call, record_exchange, replaced
 from ghost.chats.fields import digest, parse_label
@@ -39,6 +40,17 @@ class Relay:
         self._revision = runtime.store.settings.get("chats_revision")
         self._prepared: dict[str | None, float] = {}
         self._lock = threading.Lock()
+
+    def admit(self, user: str) -> None:
+        """One memory is one person's: the first id that a client names, and the operator's."""
+        id = digest(user).hex()
+        first = self._runtime.store.settings.setdefault("endpoint_user", id)
+        if first != id and user not in self._runtime.config.operator:
+            raise InputError(
+                f"This server has one memory, and another user than {user[:80]!r} has it. For many "
+                "users, start it with `ghost serve --users FOLDER`. If both are you, add this id "
+                "to `operator` in the config, and restart."
+            )
 
     def complete(
         self,
