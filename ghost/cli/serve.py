@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import signal
+import stat
+import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -42,14 +44,14 @@ def serve(port: int | None, new_token: bool, users: str | None, host: str | None
             token = token_of(ghost.workspace, renew=True)
             warn("The old token no longer works. Ghost is running already, and goes on at:")
             for running in ports:
-                say(address(running, token))
+                _say_address(address(running, token))
             return
         ghost.subscribe(_report)
         port = ghost.config.serve.port if port is None else port
         with serving(ghost, port, warn, renew=new_token) as page, channels.start(ghost, warn):
             seconds = ghost.config.timing.scheduler_tick_seconds
             warn(f"Watching {ghost.workspace}, every {seconds:g} s. Stop with Ctrl-C.")
-            say(page)
+            _say_address(page)
             ghost.serve()
 
 
@@ -65,7 +67,7 @@ def _serve_pool(folder: str, port: int | None, host: str | None, new_token: bool
         port = pool.config.serve.port if port is None else port
         with serving_pool(pool, port, host or LOOPBACK) as address:
             warn(f"Serving the users of {pool.folder}. The token is the admin key.")
-            say(address)
+            _say_address(address)
             if pool.config.cluster:
                 warn("Background work is left to `ghost worker`.")
                 threading.Event().wait()
@@ -90,6 +92,20 @@ def worker(users: str | None, port: int | None, host: str) -> None:
             say(f"http://{host}:{stack.enter_context(listen(app, port, host))}/health")
         warn("Taking users' turns. Stop with Ctrl-C.")
         pool.serve()
+
+
+def _say_address(address: str) -> None:
+    """Its token stays out of systemd's journal, and a file that gets it becomes private."""
+    with suppress(OSError):  # output that is captured in memory has no descriptor
+        output = os.fstat(sys.stdout.fileno())
+        if os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}":
+            address = address.partition("?")[0]
+        elif stat.S_ISREG(output.st_mode):
+            try:
+                os.fchmod(sys.stdout.fileno(), output.st_mode & stat.S_IRWXU)
+            except OSError:  # it is another user's
+                address = address.partition("?")[0]
+    say(address)
 
 
 def _exit_on_signals() -> None:

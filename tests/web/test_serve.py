@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -128,3 +129,16 @@ def test_times_are_relative_while_they_are_near(minutes, text):
 def test_durations():
     lengths = [0.094, 0.9999, 59.99, 80, 3700]
     assert [*map(duration, lengths)] == ["94 ms", "1.0 s", "1 min 0 s", "1 min 20 s", "1 h 1 min"]
+
+
+@pytest.mark.parametrize("is_journal", [False, True])
+def test_no_log_that_others_read_gets_the_token(tmp_path, is_journal):
+    (log := tmp_path / "log").touch()
+    log.chmod(0o644)
+    stream = {"JOURNAL_STREAM": f"{log.stat().st_dev}:{log.stat().st_ino * is_journal}"}
+    with serve(tmp_path / "w") as url, log.open("w") as output:
+        line = command(tmp_path / "w", "--new-token")
+        subprocess.run(line, stdout=output, env=os.environ | stream, timeout=60, check=True)
+    assert log.read_text().startswith(f"http://127.0.0.1:{url.port}/")
+    assert (token_of(tmp_path / "w") in log.read_text()) != is_journal
+    assert is_journal or log.stat().st_mode & 0o777 == 0o600
