@@ -7,6 +7,7 @@ import math
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +33,7 @@ NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
 TOP_TOKENS = 20  # the most that OpenAI gives probabilities for
 _PATH = "/chat/completions"
 _OLLAMA_PORT = 11434
+_OLLAMA_WINDOW = 4096  # its smallest default: it cuts a prompt that is too long without a word
 _LOAD_SECONDS = 120
 _LEAST_WINDOW = 2048
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>|/s>)")
@@ -66,8 +68,8 @@ class OpenAIModel(RemoteModel):
         url = url.strip().rstrip("/").removesuffix(_PATH)
         url += "/v1" if url.count("/") == 2 else ""
         endpoint = Endpoint(alias, url + mark + query, key_env=settings.api_key_env)
-        # Ollama cuts a prompt that is too long without a word, so assume its smallest default.
-        super().__init__(settings, endpoint, 4096 if endpoint.port == _OLLAMA_PORT else 32_768)
+        self._is_ollama = endpoint.port == _OLLAMA_PORT
+        super().__init__(settings, endpoint, _OLLAMA_WINDOW if self._is_ollama else 32_768)
         self._served: Served | None = None
         self._is_own = is_loopback(url) or url.lower().startswith("http:")
         self._is_described = False
@@ -109,12 +111,22 @@ class OpenAIModel(RemoteModel):
         self._is_described = True
         found = served(self._endpoint, models, self.name) if self._is_own else None
         self._served = found
-        self.serial = self._is_own and (found is not None or self._endpoint.port == _OLLAMA_PORT)
+        if not (found or self._is_ollama) and self._answers_as_ollama(models):
+            self._is_ollama = True
+            self.context_window = self._settings.context_window or _OLLAMA_WINDOW
+        self.serial = self._is_own and (found is not None or self._is_ollama)
         if found and self._settings.small is None:
             self.small = found.small
         entry = next((model for model in models if model.get("id") == self.name), None)
         if window := found.context_window if found else tokens(entry, "max_model_len"):  # vLLM
             self.context_window = min(self._settings.context_window or window, window)
+
+    def _answers_as_ollama(self, models: list[dict[str, Any]]) -> bool:
+        """All of its models' ids have a tag, so most other servers need not be asked."""
+        if models and all(":" in str(model.get("id")) for model in models):
+            with suppress(GhostError):
+                return "version" in self._get("/../api/version")
+        return False
 
     def _list_price(self) -> Price | None:
         return None if self._is_own else list_price(self.name, self._endpoint.address)

@@ -212,6 +212,19 @@ def test_geminis_thinking_counts_on_its_chat_completions_too(models):
     assert (reply.tokens_out, reply.tokens_thinking) == (502, 500)
 
 
+@pytest.mark.parametrize(("status", "window"), [(200, 4096), (404, 32_768)])
+def test_ollama_is_known_on_any_port(models, status, window):
+    def respond(received):
+        if received.path == "/api/version":
+            return status, {}, {"version": "0.12.6"}
+        return 200, {}, {"data": [{"id": "qwen3:8b"}]}
+
+    with Loopback(respond) as server:
+        registry = models(ModelConfig("openai", "qwen3:8b", server.address))
+        registry.prepare("main")
+    assert registry.get().context_window == window
+
+
 def test_vllms_window_is_read(models):
     listed = {"data": [{"id": "m", "owned_by": "vllm", "max_model_len": 6000}]}
     with Loopback(lambda received: (200, {}, listed)) as server:
