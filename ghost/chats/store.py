@@ -103,7 +103,8 @@ class ChatStore:
         for chat in sorted(began, key=began.__getitem__):
             # One transaction a chat, so that a large backlog lets other writers in.
             with self._store.transaction():
-                archived = messages.archived_seqs(chat, period)
+                writer = ChatWriter.of(self._store, chat)
+                archived = writer.without_released_copies(messages.archived_seqs(chat, period))
                 if messages.make_pending(chat, archived, system_clock()):
                     touched.append(chat)
         return touched

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from ghost.base.clock import system_clock
 from ghost.chats.fields import digest
 from ghost.chats.types import CLAUDE_CODE, WHATSAPP_EXPORT
 from ghost.store.chats import Chat
@@ -63,6 +64,21 @@ class ChatWriter:
                 self._add_for_all_sessions("private", message.id)
             for chat in {row.chat for row in self._store.redactor.repeats(self._chat, CLAUDE_CODE)}:
                 self.of(self._store, chat).make_private()
+
+    def without_released_copies(self, seqs: list[int]) -> list[int]:
+        """Of messages about to become pending, those that have not done so in another session."""
+        if self._interface() != CLAUDE_CODE:
+            return seqs
+        messages, first = self._store.messages, []
+        for seq in seqs:
+            if message := messages.at(seq):
+                key = "released", message.id, message.content, str(message.time.timestamp())
+                if self._in_any_session(*key):
+                    messages.skip_copy(seq, system_clock())
+                else:
+                    self._add_for_all_sessions(*key)
+                    first.append(seq)
+        return first
 
     def forget(self, message: Message) -> None:
         """Keep a digest of its id and text, so that it is never stored again."""

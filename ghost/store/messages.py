@@ -139,6 +139,11 @@ class Messages(Table):
         """Make the chat's messages neither archived nor waiting for any agent."""
         self.db.execute("UPDATE messages SET position = 0 WHERE chat = ?", chat)
 
+    def skip_copy(self, seq: int, now: datetime) -> None:
+        """Likewise for one message. With a `pending_since`, it does not count as withdrawn."""
+        sql = "UPDATE messages SET position = 0, pending_since = ? WHERE seq = ?"
+        self.db.execute(sql, now.timestamp(), seq)
+
     def versions(self, chat: str, id: str) -> dict[int, Message]:
         """The message, and the other texts that came under its id as `ID~digest`."""
         others = self._select("chat = ? AND id BETWEEN ? AND ?", chat, f"{id}~", f"{id}~g")

@@ -24,6 +24,20 @@ def test_each_turn_is_reflected_on_once(world, path):
     assert "We use tabs" not in text_of(world.requests[-1])
 
 
+@pytest.mark.parametrize("was_read", [True, False])
+def test_the_turns_that_a_fork_copies_are_reflected_on_once(world, path, was_read):
+    note_installed(world.runtime)
+    claude_turn(path, "We use tabs.")
+    (world.ghost.record_transcript if was_read else world.ghost.import_chats)(path)
+    (fork := path.with_stem("s2")).write_text(path.read_text().replace('"s1"', '"s2"'))
+    record_transcript(world.runtime, claude_turn(fork, "We deploy on Fridays."))
+    idle_tick(world)
+    world.ghost.reflect(imported=True)
+    shown = "".join(map(text_of, world.requests))
+    assert shown.count("We use tabs") == shown.count("Fridays") > 0
+    assert len(world.ghost.messages("s2")) == 4
+
+
 @pytest.mark.parametrize("by_command", [True, False])
 def test_what_a_resumed_session_held_stays_archived(world, path, by_command):
     claude_turn(path, "Long ago.", WEEK)
