@@ -1,4 +1,4 @@
-"""Withdrawing the stored messages that a newer file of their chat shows to have been edited."""
+"""Withdrawing the earlier text of an edited message, whichever file of its chat came first."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class ChatEdits:
     last_seq: int  # of the messages that were stored before
     last_time: float  # at which the stored chat ended
     has_ids: bool  # in the file
-    other_branches: Collection[str]
+    other_branches: Collection[str] | None
     _listed: list[str] = field(default_factory=list)  # the file's messages, by their stored ids
     _new: list[_New] = field(default_factory=list)
     _end: float = float("-inf")
@@ -35,19 +35,23 @@ class ChatEdits:
     def see(self, message: Message, *, is_new: bool, is_timed: bool, is_marked: bool) -> None:
         """Each of the file's messages, in order."""
         self._end = max(self._end, message.time.timestamp())
-        if is_new and (not self.has_ids or "~" in message.id):
+        if is_new and (self.other_branches is not None or not self.has_ids or "~" in message.id):
             place = message.time if is_timed else next(reversed(self._listed), "")
             self._new.append(_New(message.id, message.role, place, is_marked))
-        if self.other_branches or not self.has_ids:
+        if self.other_branches is not None or not self.has_ids:
             self._listed.append(message.id)
 
     def apply(self) -> None:
         """Needs a transaction."""
-        # An export that ends before the stored chat does may hold the older wording.
-        edits = [new for new in self._new if new.is_marked or self._end >= self.last_time]
-        for old in self._with_same_id(edits) if self.has_ids else self._in_same_place(edits):
-            self.messages.withdraw(self.chat, old.id)
-        left = [old for id in self.other_branches for old in self._versions(id)]
+        # An export that ends before the stored chat does holds the older wording.
+        is_older = self._end < self.last_time
+        for new, old in self._with_same_id() if self.has_ids else self._in_same_place():
+            self.messages.withdraw(self.chat, new.id if is_older and not new.is_marked else old.id)
+        # With no message in common, the stored chat came from elsewhere.
+        if is_older and self.other_branches is not None and len(self._new) < len(self._listed):
+            for new in self._new:  # the later export had them on no branch that it showed
+                self.messages.withdraw(self.chat, new.id)
+        left = [old for id in self.other_branches or () for old in self._versions(id)]
         if sum(self.messages.withdraw(self.chat, old.id) for old in left):
             self.messages.archive_withdrawn(self.chat, self._listed)  # it may have gone back
 
@@ -55,23 +59,24 @@ class ChatEdits:
         found = self.messages.versions(self.chat, id)
         return [message for seq, message in found.items() if seq <= self.last_seq]
 
-    def _with_same_id(self, edits: list[_New]) -> list[Message]:
+    def _with_same_id(self) -> list[tuple[_New, Message]]:
         """Two files may each number their messages from 1, so the time must agree too."""
         return [
-            old
-            for new in edits
+            (new, old)
+            for new in self._new
             for old in self._versions(new.id.rpartition("~")[0])
             if (old.role, old.time) == (new.role, new.place)
         ]
 
-    def _in_same_place(self, edits: list[_New]) -> list[Message]:
-        """Those that the file lacks, and has a new one in the place of."""
-        places = {(new.role, new.place) for new in edits}
+    def _in_same_place(self) -> list[tuple[_New, Message]]:
+        """Those that the file lacks, each with the new one that it has in its place."""
+        places = {(new.role, new.place): new for new in self._new}
         stored = self.messages.of_chat(self.chat).values() if places else ()
         listed = set(self._listed)
         return [
-            old
+            (new, old)
             for before, old in pairwise([None, *stored])
             if old and old.id not in listed
-            if places & {(old.role, old.time), (old.role, before.id if before else "")}
+            for place in (old.time, before.id if before else "")
+            if (new := places.get((old.role, place)))
         ]

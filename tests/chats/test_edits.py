@@ -61,7 +61,14 @@ def test_the_old_text_is_neither_reflected_on_nor_recalled(world, load, form):
 def test_an_older_export_takes_nothing_back(world, load, form):
     load(form("a", "b", YORK, "c", "d"))
     load(form("a", "b", LEEDS, "c"))
-    assert YORK in current(world)
+    assert current(world) == ["a", "b", YORK, "c", "d"]
+
+
+def test_an_older_export_adds_no_branch_that_was_left(world, load):
+    nodes = {"a": node("root", "user", "a", time=T), "old": node("a", "user", LEEDS, time=T + 1)}
+    load(json.dumps([tree("c", "new", nodes | {"new": node("a", "user", YORK, time=T + 2)})]))
+    load(json.dumps([tree("c", "old", nodes)]))
+    assert current(world) == ["a", YORK]
 
 
 def test_another_message_under_a_taken_id_is_no_edit(world, load):

@@ -42,7 +42,8 @@ class ParsedChat:
     id: str | None = None
     title: str = ""
     private: bool = False
-    other_branches: Collection[str] = ()  # the ids of messages that an edit has left behind
+    # If the file has the chat's whole tree: the ids of messages that an edit has left behind.
+    other_branches: Collection[str] | None = None
 
 
 @dataclass(frozen=True)
