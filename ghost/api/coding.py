@@ -33,11 +33,11 @@ class CodingMethods(Core):
 
         (note_installed if installed else note_removed)(self._runtime)
 
-    def record_transcript(self, path: PathLike) -> list[str]:
+    def record_transcript(self, path: PathLike, *, since: datetime | None = None) -> list[str]:
         """Store what is new in a live Claude Code transcript. Returns the chats that gained."""
         from ghost.coding.transcripts import record_transcript
 
-        return record_transcript(self._runtime, path)
+        return record_transcript(self._runtime, path, since)
 
     def reflect_drift(self, detector: DriftDetector, repository: Path | None, logs: Path) -> str:
         """Guidance for a conversation that drifts, or nothing. The run stays in `logs`."""

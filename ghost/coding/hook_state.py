@@ -71,6 +71,7 @@ class HookState:
             # The token tells a resumed conversation from the one, of the same id, that ended.
             token = os.urandom(8).hex()
             state = self.read() or {"token": token, "detector": None, "repositories": []}
+            state.setdefault("began", time.time())
             yield state
             self.write(state)
 

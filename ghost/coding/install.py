@@ -10,6 +10,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ class SettingsChange:
     warnings: list[str] = field(default_factory=list)
 
 
-def definition(command: str = COMMAND) -> Table:
+def definition(command: str) -> Table:
     """The `hooks` object, of the plugin and of a settings file alike."""
     hook = {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS}
     return {event: [{"hooks": [dict(hook)]}] for event in EVENTS}
@@ -74,6 +75,17 @@ def hook_command(variables: Mapping[str, str], *, shared: bool) -> str:
         words = ["ghost" if shared and found and script.samefile(found) else str(script)]
     settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
     return " ".join([*settings, shlex.join([*words, "hook"])])
+
+
+def is_installed(event: str, project: Path) -> bool:
+    """Whether a settings file has Ghost's hook for this event."""
+    for folder, local in ((None, False), (project, False), (project, True)):
+        with suppress(InputError, AttributeError, TypeError):  # a broken file runs no hook
+            path = settings_path(folder, local=local)
+            groups = _parse(path, read_text(path)).get("hooks", {}).get(event, [])
+            if any(_is_ours(hook) for group in groups for hook in _handlers(group)):
+                return True
+    return False
 
 
 def install(path: Path, command: str) -> SettingsChange:
@@ -190,9 +202,9 @@ def _replace(target: Path, before: bytes | None, after: bytes) -> None:
 def _warnings(settings: Table, *, installed: bool) -> list[str]:
     found = []
     plugins = settings.get("enabledPlugins")
-    if isinstance(plugins, dict) and any(n.startswith("ghost@") and plugins[n] for n in plugins):
-        effect = "each hook would run twice" if installed else "its hooks go on running"
-        found.append(f"The Ghost plugin is enabled, so {effect}. Disable it with /plugin.")
+    enabled = [name for name in plugins if plugins[name]] if isinstance(plugins, dict) else []
+    if not installed and any(name.startswith("ghost@") for name in enabled):
+        found.append("The Ghost plugin is enabled, and its hooks run on. Disable it with /plugin.")
     if installed and settings.get("disableAllHooks"):
         found.append("No hook runs while disableAllHooks is set in this file.")
     return found

@@ -16,11 +16,13 @@ _SINCE = "hooks_since:"  # and a digest of the folder, of which Claude Code has 
 _JUST_NOW = timedelta(minutes=10)
 
 
-def record_transcript(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
+def record_transcript(
+    runtime: Runtime, path: str | os.PathLike[str], since: datetime | None = None
+) -> list[str]:
     """Store what is new in a Claude Code transcript as pending. Returns the chats that gained.
 
-    What was said before the hooks were installed is stored as archived. Safe to repeat, and beside
-    the watch. Raises InputError if the file is missing or broken, and then stores nothing.
+    What was said before `since`, or before the hooks were installed, is stored as archived. Safe to
+    repeat, and beside the watch. A missing or broken file raises InputError, and stores nothing.
     """
     file = Path(path).expanduser()
     chats = runtime.chats.import_file(file).chats
@@ -28,9 +30,10 @@ def record_transcript(runtime: Runtime, path: str | os.PathLike[str]) -> list[st
         return []
     key = _SINCE + digest(os.fsencode(file.resolve().parent).hex()).hex()
     with runtime.store.transaction():
-        if (since := runtime.store.settings.get(key)) is None:
-            runtime.store.settings.set(key, since := _first_seen(runtime, chats))
-    return runtime.chats.release(chats, since=datetime.fromtimestamp(since, UTC))
+        if (start := runtime.store.settings.get(key)) is None:
+            runtime.store.settings.set(key, start := _first_seen(runtime, chats))
+    start = max(start, since.timestamp()) if since else start
+    return runtime.chats.release(chats, since=datetime.fromtimestamp(start, UTC))
 
 
 def _first_seen(runtime: Runtime, chats: Sequence[str]) -> float:

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from ghost.coding.drift import DriftDetector
 from ghost.coding.drift_file import save_guidance
 from ghost.coding.drift_reflection import would_commit
 from ghost.coding.hook_state import HookState, erase_expired, make_folder, write_private
+from ghost.coding.install import TIMEOUT_SECONDS
 from ghost.coding.repository import find_repository
 from ghost.hook.session_start import FAULT
 from ghost.models import cache
@@ -30,18 +32,20 @@ SETTLE_SECONDS = 1.0  # Claude Code may write the last reply after it has called
 @cache.in_hook()
 def work(task: dict[str, Any], open_ghost: Callable[[], Ghost]) -> None:
     if "transcript" in task:
-        _record(Path(task["transcript"]).expanduser(), open_ghost)
+        _record(Path(task["transcript"]).expanduser(), task.get("began"), open_ghost)
         erase_expired()
     else:
         _reflect(HookState(task["session_id"]), task["token"], task["cwd"], open_ghost)
 
 
-def _record(path: Path, open_ghost: Callable[[], Ghost]) -> None:
+def _record(path: Path, began: float | None, open_ghost: Callable[[], Ghost]) -> None:
+    # A prompt is a little older than the hook that it set off.
+    since = None if began is None else datetime.fromtimestamp(began - TIMEOUT_SECONDS, UTC)
     time.sleep(SETTLE_SECONDS)
     try:
         if path.exists():  # a conversation in which nothing was said has no file
             with open_ghost() as ghost:
-                ghost.record_transcript(path)
+                ghost.record_transcript(path, since=since)
     except Exception as error:
         text = f"Ghost could not record a conversation. {describe(error)}"
         write_private(str(Path(make_folder(), FAULT)), text)

@@ -90,6 +90,9 @@ def field(event: Event, key: str) -> str:
 def handle(event: Event, options: Options, open_ghost: Opener) -> dict[str, Any]:
     """What to print, if anything."""
     name, answer, context = field(event, "hook_event_name"), dict[str, Any](), ""
+    is_plugin = "GHOST_PLUGIN" in os.environ
+    if is_plugin and _is_installed(name, field(event, "cwd")):
+        return {}
     if name == "SessionStart":
         from ghost.hook.session_start import start_context
 
@@ -98,12 +101,16 @@ def handle(event: Event, options: Options, open_ghost: Opener) -> dict[str, Any]
         # A subagent shares the session's id, but the user neither sees nor steers its work.
         context, notice = _watch(event, options)
     elif name in ("Stop", "SessionEnd"):
+        conversation = HookState(event["session_id"])
+        task = {"session_id": event["session_id"], "transcript": field(event, "transcript_path")}
         try:
+            if is_plugin:  # it is disabled unseen, so only what it has watched counts
+                task["began"] = conversation.read().get("began", time.time())
             if name == "SessionEnd":
-                HookState(event["session_id"]).erase()
+                conversation.erase()
         finally:
-            if path := field(event, "transcript_path"):
-                _detach({"session_id": event["session_id"], "transcript": path}, options)
+            if task["transcript"]:
+                _detach(task, options)
         return {}
     else:
         return {}
@@ -112,6 +119,15 @@ def handle(event: Event, options: Options, open_ghost: Opener) -> dict[str, Any]
     if notice:
         answer["systemMessage"] = notice
     return answer
+
+
+def _is_installed(name: str, cwd: str) -> bool:
+    """The plugin leaves an event to the installed hook, which knows the chosen workspace."""
+    from pathlib import Path
+
+    from ghost.coding.install import is_installed
+
+    return is_installed(name, Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd))
 
 
 def _watch(event: Event, options: Options) -> tuple[str, str]:

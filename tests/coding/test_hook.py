@@ -5,17 +5,19 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from command import ghost
+from transcribing import claude_turn, pending
 from wire import Loopback, WireServer
 
 from ghost import Ghost
 from ghost.__main__ import _hook_arguments
 from ghost.base.config import Limits
 from ghost.chats.recalled import unrecalled
+from ghost.coding import install
 from ghost.coding.hook_state import HookState
 from ghost.hook import detached
 from ghost.hook import events as hook
@@ -384,3 +386,29 @@ def test_real_processes_from_drift_to_the_end_and_no_hook_waits_for_the_model(re
     assert not (repo / ".reflect").exists()
     with Ghost(tmp_path / "w") as opened:
         until(lambda: opened.backlog().chats)
+
+
+@pytest.mark.parametrize("in_project", [False, True])
+def test_the_plugin_leaves_events_to_the_installed_hooks(claude, repo, monkeypatch, in_project):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(repo.parent / "claude"))
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(repo))
+    monkeypatch.setenv("GHOST_PLUGIN", "1")
+    settings = install.settings_path(repo if in_project else None)
+    install.install(settings, "ghost hook")
+    for name, fields in [*drifting(), ("Stop", {"transcript_path": "one.jsonl"})]:
+        assert not claude.send(name, **fields)
+    assert (claude.tasks, HookState("one").read()) == ([], {})
+    install.remove(settings)
+    claude.drift()
+
+
+def test_what_was_said_while_the_plugin_was_off_stays_archived(claude, tmp_path, monkeypatch):
+    monkeypatch.setenv("GHOST_PLUGIN", "1")
+    path = tmp_path / "sessions/one.jsonl"
+    claude.world.runtime.store.settings.set("hooks_installed", time.time() - 86400)
+    claude_turn(path, "Unwatched.", timedelta(hours=1))
+    claude.send("SessionEnd", transcript_path=str(path))
+    claude.next()
+    claude.send("Stop", transcript_path=str(claude_turn(path, "Watched.")))
+    claude.work()
+    assert pending(claude.world, "one") == ["Watched."]

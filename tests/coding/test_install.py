@@ -45,7 +45,10 @@ def test_the_plugin_and_the_command_have_the_same_hooks(monkeypatch):
     (listed,) = load(ROOT / ".claude-plugin/marketplace.json")["plugins"]
     plugin = ROOT / listed["source"]
     assert load(plugin / ".claude-plugin/plugin.json")["name"] == listed["name"]
-    assert load(plugin / "hooks/hooks.json") == load(".claude/settings.json")
+    assert load(plugin / "hooks/hooks.json") == {
+        "hooks": install.definition("GHOST_PLUGIN=1 ghost hook")
+    }
+    assert load(".claude/settings.json") == {"hooks": install.definition("ghost hook")}
     events = ["SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"]
     events += ["Stop", "SessionEnd"]
     assert list(load(".claude/settings.json")["hooks"]) == events
@@ -188,7 +191,8 @@ def test_local_leaves_the_shared_and_the_user_file_alone(settings):
 def test_it_warns_of_the_plugin_and_of_disabled_hooks(settings):
     settings.write_text('{"enabledPlugins": {"ghost@ghost-memory": true}, "disableAllHooks": true}')
     warnings = ghost("hooks", "install").stderr
-    assert "twice" in warnings and "disableAllHooks" in warnings
+    assert "plugin" not in warnings and "disableAllHooks" in warnings
+    assert "plugin" in ghost("hooks", "remove").stderr
 
 
 def test_installing_is_where_history_ends(world, tmp_path):
