@@ -112,11 +112,11 @@ class Findings:
         return found
 
     def is_own(self, sentence: str) -> bool:
-        """Whether the research speaks for itself: it has no sources, or tells what it ruled out."""
+        """Whether the research speaks for itself, telling what it ruled out."""
         if self.cited_by(sentence)[1]:
             return False
         ruled_out = " ".join(paragraph.text for paragraph in self.prose["negative_info"])
-        return not self.sources or words.normalise(sentence) in words.normalise(ruled_out)
+        return words.normalise(sentence) in words.normalise(ruled_out)
 
     @cached_property
     def numbered(self) -> dict[str, list[str]]:
