@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ghost.base.errors import InputError
 from ghost.memory import markdown
 from ghost.memory.markdown import Link, read_front_matter, split_front_matter, wiki_links
+from ghost.tools.note_links import relinked
 
 
 @pytest.mark.parametrize(
@@ -91,6 +92,8 @@ FILES = ["My Note", "x/B c", "../É"]
         ("[a](https://x.org/a.md) [b](mailto:a@x.org) ![](a.png) [c](#Here) [d](dir/)", []),
         ("[[1]](https://x.org) `[a](A.md)` [b](www.x.org/b) <https://x.org/[[c]]>", []),
         ("Text[^1]\n\n[^1]: [[A]]\n\n`x` [see [[B]]](https://x.org)", [Link("A"), Link("B")]),
+        ("[it][k] [B][] [c]\n\n[K]: A.md\n[b]: <B.md> 't'\n[d]: D.md", [Link("A"), Link("B")]),
+        ("[a][^1] [b] [[c]]\n\n[^1]: A\n\n[b]: [[B]]\n\n[c]: D", [Link("c"), Link("B")]),
         ("[[Blue\u00a0Glaze]]", [Link("Blue Glaze")]),
         ("[[[A]]] [[B [draft] 2]]", [Link("A"), Link("B [draft] 2")]),
     ],
@@ -108,3 +111,9 @@ def test_the_quick_path_reads_as_the_parser_does(body):
     quick = wiki_links(body)
     with mock.patch.object(markdown, "_NEEDS_PARSER", re.compile("")):
         assert wiki_links(body) == quick
+
+
+def test_a_rename_follows_a_reference_and_leaves_a_footnote():
+    text = "[it][k]\r\n\r\n[k]: {}#Use 't'\r\n[^1]: Kiln\r\n[Ines]: Kiln is hot\r\n"
+    moved = relinked(text.format("Kiln.md"), "a.md", Link("Kiln").__eq__, "b/Oven.md", "Oven")
+    assert moved == text.format("b/Oven.md")

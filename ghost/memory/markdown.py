@@ -14,6 +14,7 @@ from ghost.base.errors import InputError
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_inline import StateInline
 
 MAX_FRONT_MATTER_CHARS = 2**21
@@ -32,7 +33,8 @@ _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 WIKI_LINK = re.compile(
     r"\[\[(?!\[)((?:[^\[\]\r\n`]|\[[^\[\]\r\n]{0,200}\]){1,1000})\]\](?!\(https?:)"
 )
-_LOCAL_DESTINATION = re.compile(r"\]\((?!https?:)")
+_LOCAL_DESTINATION = re.compile(r"\](?:\(|:\s*+)(?!https?:)")
+_FOOTNOTE_OR_WIKI_LINK = re.compile(r"^\[\^|\[\[")
 _MAYBE_BLOCK_CODE = re.compile(r"\t|~~~|    ")
 # Whatever could be a code span, an escape, a link to a file, or brackets inside a URL.
 _NEEDS_PARSER = re.compile(r"[`\\\0]|\]\((?!https?:[^\s\[()]*\))|<\w[\w+.-]*:")
@@ -195,22 +197,22 @@ def visible_lines(text: str) -> list[str]:
 
 
 def wiki_links(body: str) -> list[Link]:
-    """Each `[[link]]` and `[text](file.md)` outside code, in order, once for each spelling."""
+    """Each `[[link]]` and link to a file outside code, in order, once for each spelling."""
     if "[[" not in body and not _LOCAL_DESTINATION.search(body):
         return []
     # The parser is slow, so it gets only the text that a pattern alone could misread.
-    prose = [body]
-    if _MAYBE_BLOCK_CODE.search(body) or _NEEDS_PARSER.search(body):
-        prose = [token.content for token in _parser().parse(body) if token.type == "inline"]
-    links = (link for text in prose if "[" in text for link in _inline_links(text))
+    prose, env = [body], dict[str, Any]()
+    if "]:" in body or _MAYBE_BLOCK_CODE.search(body) or _NEEDS_PARSER.search(body):
+        prose = [token.content for token in _parser().parse(body, env) if token.type == "inline"]
+    links = (link for text in prose if "[" in text for link in _inline_links(text, env))
     return list({(link, link.written): link for link in links if link.target}.values())
 
 
-def _inline_links(text: str) -> Iterator[Link]:
-    if not _NEEDS_PARSER.search(text):
+def _inline_links(text: str, env: dict[str, Any]) -> Iterator[Link]:
+    if not (env.get("references") or _NEEDS_PARSER.search(text)):
         yield from (read_wiki_link(match[1]) for match in WIKI_LINK.finditer(text))
         return
-    for token in _parser().inline.parse(text, _parser(), {}, []):
+    for token in _parser().inline.parse(text, _parser(), env, []):
         if token.type == "wiki_link":
             yield read_wiki_link(token.content)
         elif token.type in ("link_open", "image"):
@@ -259,6 +261,14 @@ def _embed_rule(state: StateInline, silent: bool) -> bool:
     return found
 
 
+def _reference_rule(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The footnote `[^1]: Kiln` defines no reference, and neither does `[a]: [[Kiln]]`."""
+    from markdown_it.rules_block import reference
+
+    text = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+    return not _FOOTNOTE_OR_WIKI_LINK.search(text) and reference(state, line, end, silent)
+
+
 @cache
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
@@ -266,8 +276,8 @@ def _parser() -> MarkdownIt:
     # Without HTML, a link inside a <div> or <details> still counts.
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     # The inline pass is run by hand, on the paragraphs that need it.
-    # With reference definitions on, the footnote `[^1]: [[Kiln]]` would be taken for one.
-    parser.disable(["inline", "reference", "emphasis", "entity"])
+    parser.disable(["inline", "emphasis", "entity"])
+    parser.block.ruler.at("reference", _reference_rule)
     parser.inline.ruler.before("link", "wiki_link", wiki_link_rule)
     parser.inline.ruler.before("image", "embed", _embed_rule)
     return parser

@@ -21,7 +21,9 @@ from ghost.memory.note import Note
 _LINK = re.compile(
     r"(?<!`)(?P<ticks>`++)(?:[^`]|(?!(?P=ticks)(?!`))`++)*+(?P=ticks)|\\."  # code, and escapes
     rf"|(?P<wiki>{WIKI_LINK.pattern})"
-    r"|(?<=\]\()(?P<file><[^<>\n]+>|(?:[^\s()]|\([^\s()]*\))++)"
+    # A destination follows `](`, or the label of a reference's definition.
+    r"|(?:(?<=\]\()|(?P<label>^ {0,3}\[(?!\^)[^\[\]]+\]:[ \t]*+)(?=<|\S++\s*+(?:$|[\"'(])))"
+    r"(?P<file><[^<>\n]+>|(?:[^\s()]|\([^\s()]*\))++)"
 )
 
 
@@ -45,7 +47,7 @@ def relinked(text: str, path: str, is_meant: Callable[[Link], bool], new: str, n
             )
             if old.target and is_meant(old):
                 relative = posixpath.relpath(f"/{new}", f"/{posixpath.dirname(path)}")
-                return quote(relative) + mark + heading.replace(" ", "%20")
+                return (found["label"] or "") + quote(relative) + mark + heading.replace(" ", "%20")
         return found[0]
 
     def value(item: Any) -> Any:
