@@ -187,7 +187,7 @@ class SenderWorker:
             except SendError as failure:
                 self._failed(part, failure)
             else:
-                outbox.sent(part, remote)
+                outbox.sent(part, remote, may_fail=self._service.report_seconds > 0)
         return due
 
     def _failed(self, part: OutboxPart, failure: SendError) -> None:

@@ -100,8 +100,10 @@ class Outbox(Table):
             text = "" if row["reaction"] else "\n\n".join(filter(None, pieces))
             return OutboxPart(row["seq"], row["tries"] + 1, text, row["reaction"], row["doubted"])
 
-    def sent(self, part: OutboxPart, remote: str | None) -> None:
-        self._end(part, "state = 'done', text = NULL, remote = ?", remote)
+    def sent(self, part: OutboxPart, remote: str | None, *, may_fail: bool = False) -> None:
+        """If the service may yet report a failure, a notice's text stays until it is delivered."""
+        changes = "state = 'done', text = iif(? AND start IS NULL, text, NULL), remote = ?"
+        self._end(part, changes, may_fail, remote)
 
     def postpone(self, part: OutboxPart, seconds: float, *, doubted: bool = False) -> None:
         changes = "state = 'waiting', not_before = ?, doubted = doubted + ?"
@@ -133,17 +135,14 @@ class Outbox(Table):
         """
         with self.db.transaction(durable=True):
             self.db.execute(
-                "UPDATE outbox SET state = 'done', text = NULL, remote = ?1, tries = tries + ?2 "
-                "WHERE seq = ?3 AND person = ?4 "
+                "UPDATE outbox SET state = 'done', remote = ?1, tries = tries + ?2, "
+                "text = iif(NOT ?2 AND start IS NULL, text, NULL) WHERE seq = ?3 AND person = ?4 "
                 "AND (?2 OR state != 'done' AND (doubted OR state = 'sending' AND tries = ?5))",
                 *(remote, delivered, part.seq, person, part.tries),
             )
 
     def reopen(self, person: str, part: OutboxPart, settle: Callable[[OutboxPart], None]) -> None:
-        """The service reports that this try failed after all, and `settle` says what follows.
-
-        A notice that was taken for sent has lost its text, and is not sent again.
-        """
+        """The service reports that this try failed after all, and `settle` says what follows."""
         with self.db.transaction(durable=True):
             # It counts as a try, so that the same report again finds nothing.
             if self.db.execute(

@@ -55,11 +55,14 @@ class Line:
         return self.service.shown[before]
 
     def rest(self):
-        """Until all that has come in is answered and sent, and neither table holds text."""
+        """Until all that has come in is answered and sent, and the tables hold no text but that of
+        a WhatsApp notice, which may yet fail.
+        """
         until(lambda: not getattr(self.service, "updates", None))
         sql = (
             "SELECT 1 FROM inbox WHERE coalesce(text, name) NOT NULL UNION ALL "
-            "SELECT 1 FROM outbox WHERE text NOT NULL OR state != 'done'"
+            "SELECT 1 FROM outbox WHERE state != 'done' "
+            "OR text NOT NULL AND (start NOT NULL OR person NOT GLOB 'whatsapp-*')"
         )
         until(lambda: not self.world.runtime.store.db.rows(sql))
 

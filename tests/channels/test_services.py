@@ -249,6 +249,17 @@ def test_a_send_that_fails_later_goes_again_once(connect, whatsapp):
     assert whatsapp.texts()[1:] == ["Re: One.", "Re: Two.", "Re: Three."]
 
 
+def test_a_notice_that_fails_later_goes_again(connect, whatsapp):
+    line = connect(whatsapp)
+    failed = line.ask("/help")
+    whatsapp.report(failed, "sent")
+    whatsapp.report(failed, "failed", 131047)
+    again = line.ask("One.")
+    assert again.text == failed.text
+    whatsapp.report(again, "delivered")
+    assert not line.world.runtime.store.db.value("SELECT max(text) FROM outbox")
+
+
 def test_someone_without_a_phone_number_is_listed_by_user_id(connect, whatsapp):
     id = "US.13491208655302741918"
     assert connect(whatsapp, senders=[id]).ask("One.", sender=id).to == id
