@@ -103,6 +103,6 @@ def _time(path: Path, front: str, zone: tzinfo | None, notify: Notify) -> dateti
             stated = find_date(key[1], zone)
     written = stated or find_date(path.name, zone)
     if key and key[1].strip() and not written:
-        notify(f"{path}: its date is not YYYY-MM-DD, so the file's own time is used.")
+        notify(f"{path}: its date is unclear, so the file's time is used. Write it year first.")
     is_bare_day = not (key and stated and ":" in key[1])
     return saved if not written or (is_bare_day and written.date() == saved.date()) else written
