@@ -23,11 +23,11 @@ from ghost.memory.words import sentences, strip_bullet, without
 # Kinds of file that runs only add to, and in which a repeated sentence is a new statement.
 LOGS = ("diary", "review")
 
-_OWN_ID = r"[g-z]\d[a-z\d]{4}"
+OWN_ID = r"[g-z]\d[a-z\d]{4}"
 # A person who types at the end of a line leaves Ghost's id in the middle of it.
-_ID = re.compile(rf"(?:^|(?<![ \t])[ \t]++)\^(?:([A-Za-z\d-]++)[ \t]*$|({_OWN_ID})(?=[ \t]))")
+_ID = re.compile(rf"(?:^|(?<![ \t])[ \t]++)\^(?:([A-Za-z\d-]++)[ \t]*$|({OWN_ID})(?=[ \t]))")
 # Editing also leaves one after another kind of space or none, in a quote, or two on one line.
-_STRAY_ID = re.compile(rf"[^\S\n]?(?<![#\\])\^({_OWN_ID})(?!\S)")
+_STRAY_ID = re.compile(rf"[^\S\n]?(?<![#\\])\^({OWN_ID})(?!\S)")
 _ID_LINE = re.compile(r"[ \t]*\^([A-Za-z\d-]+)[ \t]*")
 _HEADING = re.compile(r" {0,3}(?:#{1,6}(?:\s|$)|([-=*_])(?: *\1){2,} *$)")  # or a rule
 _CACHED_CHARS = 2**14
@@ -66,15 +66,15 @@ def new_id() -> str:
 
 
 def has_own_id(text: str) -> bool:
-    return bool(re.search(rf"\^{_OWN_ID}\b", text))
+    return bool(re.search(rf"\^{OWN_ID}\b", text))
 
 
 def own_ids(text: str) -> set[str]:
-    return set(re.findall(rf"\^({_OWN_ID})\b", text))
+    return set(re.findall(rf"\^({OWN_ID})\b", text))
 
 
 def is_own_id(id: str | None) -> bool:
-    return bool(re.fullmatch(_OWN_ID, id or ""))
+    return bool(re.fullmatch(OWN_ID, id or ""))
 
 
 @lru_cache(maxsize=8)  # a commit reads each version of a file several times

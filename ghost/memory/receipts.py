@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ghost.base.errors import InputError
-from ghost.memory.blocks import is_own_id, kind_of
+from ghost.memory.blocks import OWN_ID, is_own_id, kind_of
 from ghost.memory.markdown import split_front_matter
 from ghost.memory.note import Note, as_list
 from ghost.store.statements import Receipt, Record
@@ -41,7 +41,7 @@ def in_note(text: str) -> list[Any]:
 def named_ids(text: str) -> set[str]:
     """Ghost's ids in a note's receipts. It reads no YAML, which is slow and may be broken."""
     yaml = split_front_matter(text)[0] or ""
-    return set(filter(is_own_id, re.findall(r"\b\w{6}\b", yaml.partition("evidence:")[2])))
+    return set(re.findall(rf"\b{OWN_ID}\b", yaml.partition("evidence:")[2]))
 
 
 def head_without(text: str) -> str:

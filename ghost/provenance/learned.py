@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 from ghost.base.clock import system_clock
 from ghost.base.errors import InputError
@@ -66,23 +68,25 @@ class _Items:
         self._runtime = runtime
         self._private = Private(runtime)
         self._revision = Revision(runtime.store, runtime.workspace.root, now)
+        self._raw = cache(self._revision.raw)
         self._places: dict[str, dict[str, Place]] = {}
 
     def of(self, record: Record) -> Item | None:
         saving, kind = record.supports[0], blocks.kind_of(record.path)
         if not (saving.run and kind) or kind == "review" or section_of(record.path) == "research":
             return None
-        places = self._places_in(record.path)
         run = self._runtime.store.runs.lookup(saving.run)
-        if record.id not in places or not run:
+        if not run or not self._stands(record, kind):
             return None
-        file, label, text = self._revision.file(record.path), "", record.text
+        label, text = "", record.text
         if kind == "diary":
+            places, file = self._places_in(record.path), self._revision.file(record.path)
             entry = [p for p in places.values() if p.record and _same_entry(p.record, record)]
             if entry[0] is not places[record.id]:
                 return None
             label, text = _diary_entry(file, entry)
         elif kind == "playbook":
+            file = self._revision.file(record.path)
             entries = playbook.Playbook.parse(blocks.without_ids(file.text or "")).entries
             label = next((f"{e.section}, {e.provenance}" for e in entries if e.text == text), "")
         shown, older = self._private.receipts(record.receipts), replaced(self._runtime, record)
@@ -94,6 +98,15 @@ class _Items:
             run.ended or run.created,
             ended_at(self._runtime, older),
         )
+
+    def _stands(self, record: Record, kind: str) -> bool:
+        """A note may be long, and need not be parsed while it has the line as Ghost wrote it."""
+        with suppress(InputError):
+            if kind == "note" and f" {record.text} ^{record.block}" in (
+                self._raw(record.path) or ""
+            ):
+                return True
+        return record.id in self._places_in(record.path)
 
     def _places_in(self, path: str) -> dict[str, Place]:
         if path not in self._places:
