@@ -51,6 +51,7 @@ from ghost.models.scripted import FunctionModel
 PROCESSES = 3
 CHATS_A_DAY = 20  # each day has a diary and a note of its own, so files are also made under fire
 BACKLOG = 8
+LINES_A_CHAT = 12  # at most, or on a slow machine the files outgrow the runs
 LONGEST_LIFE_SECONDS = 0.6
 LONGEST_LIFE_LINES = 900  # about three commits
 FIRST_DAY = datetime(2020, 1, 1, 9, tzinfo=UTC)
@@ -179,12 +180,14 @@ def person(root: Path, seed: int, pipe: Connection) -> None:
     chats = typed = 0
     with open_ghost(root) as ghost:
         while not pipe.poll(chance.uniform(0, 0.06)):
-            while len(ghost._runtime.store.marks.pending("chat-reflection")) < BACKLOG:
+            done = "SELECT count(*) FROM runs WHERE status = 'done' AND depth = 0"
+            while chats < ghost._runtime.store.db.value(done) + BACKLOG:
                 expected += say(ghost, chats)
                 chats += 1
-            path = chance.choice(files_of(max(chats - BACKLOG, 0)))
-            expected.append(type_into(root, path, typed))
-            typed += 1
+            if typed < LINES_A_CHAT * chats:
+                path = chance.choice(files_of(chats - BACKLOG))
+                expected.append(type_into(root, path, typed))
+                typed += 1
     pipe.send((expected, chats, typed))
 
 

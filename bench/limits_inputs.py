@@ -251,7 +251,7 @@ SIZED = [
     ("front matter depth", lambda w, n: with_note(w, "a: " + "[" * (n - 1) + "]" * (n - 1)), 32, 10**6, "32|nesting depth"),
     ("front matter size", lambda w, n: with_note(w, padded("a: @", n - 1)), 2 * MB, 15 * MB, "2,097,152"),
     ("question", lambda w, n: w.agent("deep-research", "run = function() end") or partial(w.ghost.research, words(n)), 10_000, 300 * MB, "10,000"),
-    ("findings", lambda w, n: findings(w, {"report": words(n - 4)}), 1_000_000, 300 * MB, "1,000,000"),
+    ("findings", lambda w, n: findings(w, {"report": words(n)}), 1_000_000, 300 * MB, "1,000,000"),
     ("phrase to forget", lambda w, n: partial(w.ghost.forget, words(n)), 2000, 300 * MB, "2,000"),
     ("phrase to explain", lambda w, n: partial(w.ghost.why, words(n)), 2000, 300 * MB, "2,000"),
     ("agent arguments", lua("", args=lambda n: {"a": words(n - 9)}), 8 * MB, 300 * MB, "8,388,608|32 MB"),
