@@ -83,7 +83,12 @@ class Model:
             )
             writes = [self._save(sitting, each, notes) for each in sitting.statements]
             return [*writes, ("diary_append", {"summary": summary})]
-        for _, result in done["note_write"] + done["identity_update"]:
+        writes = done["note_write"]
+        asked = [given for given, result in writes if "make this call again" in result]
+        # The title is only like another note's.
+        if again := [given for given in asked if [own for own, _ in writes].count(given) == 1]:
+            return [("note_write", given) for given in again]
+        for _, result in writes + done["identity_update"]:
             if result.startswith("Refused"):
                 self.life.tally[f"refused: {result[9:50]}"] += 1
         return []
