@@ -352,19 +352,6 @@ def test_a_note_that_stays_takes_the_quote_of_the_other_chat(world):
     assert not (world.root / "notes/Ana.md").exists()
 
 
-def test_a_paraphrase_goes_if_the_judge_is_sure(world, monkeypatch):
-    same, other = "Bob is owed money by Ana.", "Bob owes Ana money."
-    world.write("notes/Debts.md", f"{same}\n\n{other}\n")
-    world.say(f"Hello. {same}")
-    world.judge.implies(same, "Ana owes Bob money")
-    assert world.ghost.forget("Ana owes Bob money").is_empty  # it has not been downloaded
-    monkeypatch.setattr(world.runtime.local_judge.files, "state", lambda: "ready")
-    plan = world.ghost.forget("Ana owes Bob money")
-    assert [kept.text for kept in plan.kept] == [other]
-    plan.apply()
-    assert world.holders("owed money") == [] and other in world.read("notes/Debts.md")
-
-
 def test_the_copy_of_a_dry_run_that_is_killed_later_goes_at_the_next_tick(world):
     allergy(world)
     world.write(".state/rehearsals/live/workspace/notes/Ana.md", FACT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -58,7 +58,7 @@ def of_chat(runtime: Runtime, revision: Revision, name: str, *, keeps_messages: 
     return scope
 
 
-def of_text(runtime: Runtime, revision: Revision, text: str, paraphrases: Sequence[str]) -> Scope:
+def of_text(runtime: Runtime, revision: Revision, text: str) -> Scope:
     scope = Scope(Listing(runtime), revision)
     if note := scope.files.locate(text):
         scope.whole = {note, *_later_parts(runtime, scope.files, note)}
@@ -67,7 +67,7 @@ def of_text(runtime: Runtime, revision: Revision, text: str, paraphrases: Sequen
             *scope.files.texts
         }
     if not note or not scope.files.is_path(text):
-        scope.phrase = Phrase(text.strip().removeprefix("[[").removesuffix("]]"), paraphrases)
+        scope.phrase = Phrase(text.strip().removeprefix("[[").removesuffix("]]"))
         if not content_words(text):
             raise InputError(f"'{text}' would match almost any sentence. Give more of the fact.")
     _choose(scope, lambda records: _named(scope, records))

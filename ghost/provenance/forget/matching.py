@@ -36,7 +36,7 @@ def within(part: Words, whole: Words) -> bool:
 class Phrase:
     """What a person typed. It matches its own words, next to each other and in their order."""
 
-    def __init__(self, text: str, paraphrases: Iterable[str] = ()) -> None:
+    def __init__(self, text: str) -> None:
         if len(text) > MAX_PHRASE_CHARACTERS:
             raise InputError(f"The text is over the limit of {MAX_PHRASE_CHARACTERS:,} characters.")
         if not words(text):
@@ -47,13 +47,10 @@ class Phrase:
         telling = [part for part in self._parts if len(part[0]) > 1]
         self._parts = telling or [(words(text), ())]
         self._content = set(content_words(text))
-        self._paraphrases = set(map(words, paraphrases))
         self.matches: Test = lru_cache(maxsize=100_000)(self._matches)
 
     def _matches(self, sentence: str) -> bool:
         readings = {sentence, _ESCAPE.sub(" ", sentence)}
-        if self._paraphrases and not self._paraphrases.isdisjoint(map(words, readings)):
-            return True
         return any(
             within(exact, words(text)) or (bool(loose) and within(loose, gist(_spaced(text))))
             for exact, loose in self._parts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -18,7 +18,7 @@ from ghost.memory.words import Vocabulary, content_words, sentences
 from ghost.provenance.forget import choosing
 from ghost.provenance.forget.files import Cleaner, body_sentences, removed
 from ghost.provenance.forget.matching import Test, Traces, blanked
-from ghost.provenance.forget.paraphrases import saying_the_same, similar
+from ghost.provenance.forget.paraphrases import paraphrases
 from ghost.provenance.forget.records import UNFINISHED, Records
 from ghost.runtime.dry_run import remove_dead
 from ghost.runtime.runtime import Runtime
@@ -79,7 +79,7 @@ def plan(runtime: Runtime, text: str | None, chat: str | None, outside: Outside)
     def apply(shown: Plan) -> None:
         runtime.hand_edits.take_in(system_clock().timestamp())
         with runtime.writer.locked():
-            changes = _Changes(runtime, text, chat, paraphrases)
+            changes = _Changes(runtime, text, chat)
             if _losses(changes.files, changes.messages) - _losses(shown.files, shown.messages):
                 raise Conflict("More would go now than was shown. Nothing was changed. Ask again.")
             if not shown.is_empty:
@@ -91,19 +91,12 @@ def plan(runtime: Runtime, text: str | None, chat: str | None, outside: Outside)
     with runtime.writer.locked():
         _finish(runtime)
         changes = _Changes(runtime, text, chat)
-    close: list[Kept] = []
-    paraphrases: list[str] = []
-    if phrase := changes.scope.phrase:
-        close = [Kept(*found) for found in similar(runtime.index, phrase.text, changes.holds)]
-        if not changes.scope.whole:  # a title states nothing
-            candidates = (kept.text for kept in (*close, *changes.kept))
-            paraphrases = saying_the_same(runtime, phrase.text, candidates)
-    with runtime.writer.locked():
-        changes = _Changes(runtime, text, chat, paraphrases) if paraphrases else changes
         touched = dict.fromkeys(update.run for update in changes.records.updates())
     lost = changes.files or changes.messages or changes.titles or changes.scope.going or touched
-    listed = {kept.text for kept in changes.kept}
-    changes.kept += [k for k in close if not (k.text in listed or changes.holds(k.text))]
+    if phrase := changes.scope.phrase:
+        listed = {kept.text for kept in changes.kept}
+        similar = paraphrases(runtime.index, phrase.text, lambda s: s in listed or changes.holds(s))
+        changes.kept += [Kept(place, sentence) for place, sentence in similar]
     runs = runtime.store.redactor.runs_of(changes.scope.chat)
     return Plan(
         chat=changes.scope.chat,
@@ -152,18 +145,12 @@ class _Changes:
     """All that one forgetting changes, worked out with the workspace locked."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        text: str | None,
-        chat: str | None,
-        paraphrases: Sequence[str] = (),
-        *,
-        keeps_messages: bool = False,
+        self, runtime: Runtime, text: str | None, chat: str | None, *, keeps_messages: bool = False
     ) -> None:
         self._runtime = runtime
         revision = Revision(runtime.store, runtime.workspace.root, system_clock().timestamp())
         self.scope = scope = (
-            choosing.of_text(runtime, revision, text or "", paraphrases)
+            choosing.of_text(runtime, revision, text or "")
             if chat is None
             else choosing.of_chat(runtime, revision, chat, keeps_messages=keeps_messages)
         )
