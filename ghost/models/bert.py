@@ -9,20 +9,11 @@ from __future__ import annotations
 import numpy as np
 import onnx
 
-from ghost.models.onnx_graph import GraphBuilder
+from ghost.models.onnx_graph import Array, GraphBuilder
 
 
-class Bert(GraphBuilder):
-    """A text's vector is the mean of its tokens' last states."""
-
+class _Encoder(GraphBuilder):
     _first_position = 0
-
-    def graph(self) -> onnx.GraphProto:
-        states = self._input()
-        for number in range(self._config["num_hidden_layers"]):
-            states = self._layer(number, states, states)
-        mean = self._op("ReduceMean", states, np.array([0, 1]), keepdims=0)
-        return self._finish(text=(mean, 1), tokens=(states, 3))
 
     def _input(self) -> str:
         positions = self._read("embeddings.position_embeddings.weight")[self._first_position :]
@@ -39,7 +30,24 @@ class Bert(GraphBuilder):
         return self._after_attention(self._attention(query, key, value), wanted, name)
 
 
-class Roberta(Bert):
+class Bert(_Encoder):
+    """A text's vector is the mean of its tokens' last states."""
+
+    def graph(self) -> onnx.GraphProto:
+        states = self._input()
+        for number in range(self._config["num_hidden_layers"]):
+            states = self._layer(number, states, states)
+        mean = self._op("ReduceMean", states, np.array([0, 1]), keepdims=0)
+        return self._finish(text=(mean, 1), tokens=(states, 3))
+
+    def _product(self, values: str, weight: Array) -> str:
+        """One scale for all `values`, which is coarser than blocks and nearly twice as fast."""
+        scales = np.abs(weight).max(axis=1) / np.float32(63)  # an eighth bit overflows on AVX2
+        rounded = np.ascontiguousarray(np.rint(weight.T / scales), np.int8)
+        return self._op("DynamicQuantizeMatMul", values, rounded, scales, domain="com.microsoft")
+
+
+class Roberta(_Encoder):
     """A text's vector is its first token's last state. By then all tokens resemble the first."""
 
     _first_position = 2

@@ -35,7 +35,7 @@ def large(parent: Parent) -> None:
     parent.answer(None)
 
 
-def write_graph(kind: type[Bert | ModernBert], checkpoint: Path, stem: Path) -> None:
+def write_graph(kind: type[Bert | Roberta | ModernBert], checkpoint: Path, stem: Path) -> None:
     config = json.loads((checkpoint / "config.json").read_bytes())
     with (
         safe_open(checkpoint / "model.safetensors", "np") as file,

@@ -10,7 +10,7 @@ from ghost.models.cache import Purpose
 from ghost.models.model_files import Checkpoints, ModelFiles
 from ghost.models.onnx_process import OnnxProcess
 
-NAME = "search-small-2"  # other checkpoints or another build need another name
+NAME = "search-small-3"  # other checkpoints or another build need another name
 LARGE_NAME = "search-large-2"
 CHECKPOINTS: Checkpoints = {
     "ibm-granite/granite-embedding-107m-multilingual": (

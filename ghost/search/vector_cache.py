@@ -104,15 +104,18 @@ class VectorCache:
         return [kept.get(id, b"") for id in ids]
 
     def _tally(self, rows: Rows, sign: int) -> None:
+        vars(self).pop("centres", None)
         for start in range(0, len(rows), PAGE):
             part = rows[start : start + PAGE]
             members = self.table.language[part] == np.arange(len(LANGUAGES))[:, None]
-            self._sums += sign * (members.astype(np.float32) @ self.units(part))
+            for language in np.flatnonzero(members.any(axis=1)):
+                self._sums[language] += sign * self.units(part[members[language]]).sum(axis=0)
             self._counts += sign * members.sum(axis=1)
 
     def units(self, rows: Rows) -> Floats:
         return np.asarray(self.matrix[rows] * self.scale[rows, None])
 
+    @cached_property
     def centres(self) -> tuple[Floats, Floats, Rows]:
         """The workspace's, one for each language in it, and for each language, which that is."""
         overall = self._sums.sum(axis=0) / (self._counts.sum() + PRIOR_OVERALL)
@@ -133,7 +136,7 @@ class VectorCache:
         count = len(self.scale)
         outgrown = self._bits is None or self._bits.shape[1] < count
         if self._bits is None or outgrown or self._counts.sum() > 2 * self._bits_count:
-            self._bits_centre, self._bits_count = self.centres()[0], self._counts.sum()
+            self._bits_centre, self._bits_count = self.centres[0], self._counts.sum()
             self._bits = np.zeros((-(-len(query) // 64), 2 * count), np.uint64)
             for start in range(0, count, PAGE):
                 self._set_bits(self._bits, np.arange(start, min(start + PAGE, count)))
@@ -168,7 +171,7 @@ class Similarity:
 
     def __init__(self, cache: VectorCache, query: Floats, baseline: float) -> None:
         self._cache, self._query, self._baseline = cache, query, baseline
-        overall, self._centres, self._centre_of = cache.centres()
+        overall, self._centres, self._centre_of = cache.centres
         centred = query - overall
         centred /= max(float(np.linalg.norm(centred)), 1e-6)
         self._probes = np.vstack([query, centred, self._centres])
