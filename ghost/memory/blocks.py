@@ -173,7 +173,7 @@ def without_ids(text: str) -> str:
     front, body = split_front_matter(text)
     # Receipts are most of a note, and have no ids: empty front matter stands in for them.
     head, rest = ("", text) if front is None else ("---\n---\n", body)
-    strip = _without_ids if len(rest) < _CACHED_CHARS else _without_ids.__wrapped__
+    strip = _without_ids if len(rest) < _CACHED_CHARS else _long_without_ids
     return text.removesuffix(rest) + strip(head + rest).removeprefix(head)
 
 
@@ -181,6 +181,9 @@ def without_ids(text: str) -> str:
 def _without_ids(text: str) -> str:
     found = _blocks(text.split("\n"), visible_lines(text))
     return with_blocks(text, {block: block.source for block in found if block.id})
+
+
+_long_without_ids = lru_cache(maxsize=2)(_without_ids.__wrapped__)
 
 
 def as_text(text: str) -> str:
