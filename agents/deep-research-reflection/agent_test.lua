@@ -51,8 +51,8 @@ test("a report's frame makes no note", { small = true }, function(t)
   }, "\n\n") } })
 
   t:equal(t:files("notes"), { "notes/Kilns Gas.md", "notes/Kilns.md" })
-  t:contains(t:read("notes/Kilns Gas.md"), "- Avoid these:\n- Damp sheds\n\nSee also: [[Kilns]]")
-  t:contains(t:read("notes/Kilns.md"), "\n\n- Electric suits a studio.\n")
+  t:contains(t:read("notes/Kilns Gas.md"), "- Avoid these:\n- Unverified: Damp sheds\n\nSee also: [[Kilns]]")
+  t:contains(t:read("notes/Kilns.md"), "\n\n- Unverified: Electric suits a studio.\n")
   t:lacks(t:read("notes/Kilns.md"), "Let me know")
 end)
 
