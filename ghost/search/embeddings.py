@@ -66,7 +66,7 @@ class Embeddings:
         self._said: set[str] = set()
         self._closed = threading.Event()
         self._download: threading.Thread | None = None
-        self._downloaded = embedder
+        self._downloading = embedder
         self._starting = threading.Lock()
         self._adopted = self._arriving = False
         self._rest_until = self._next_slice = 0.0
@@ -96,7 +96,7 @@ class Embeddings:
         if model.state() == "missing" and time.monotonic() >= self._rest_until:
             with self._starting:
                 if not (self._download and self._download.is_alive()):
-                    self._downloaded, self._arriving = model, False
+                    self._downloading, self._arriving = model, False
                     self._download = threading.Thread(target=self._fetch, args=[model], daemon=True)
                     self._download.start()
 
@@ -104,7 +104,7 @@ class Embeddings:
         if not self._download:
             return
         self._download.join(seconds)
-        if self._downloaded.state() == "building":  # unlike a download, that would start anew
+        if self._downloading.state() == "building":  # unlike a download, that would start anew
             self._download.join()
         if self._download.is_alive() and self._arriving:
             self._once(
@@ -112,9 +112,9 @@ class Embeddings:
             )
         elif self._download.is_alive():
             # A network that drops packets gives no error in time, and must not slow every command.
-            self._downloaded.postpone()
+            self._downloading.postpone()
             silent = ProviderError("Its model has not begun to arrive. Try `ghost reindex`.")
-            self._fail(silent, self._downloaded)
+            self._fail(silent, self._downloading)
 
     def query(self, text: str) -> Embedded | None:
         """None if this query has to do with keywords."""
@@ -150,9 +150,10 @@ class Embeddings:
         if self._use(self._is_complete):
             return
         progress = self.fill(seconds=SLICE_SECONDS, pace="query")
-        if progress.waiting and not progress.problem:
-            self._next_slice = time.monotonic() + SLICE_GAP_SECONDS
-        if progress.waiting >= self.embedder.batch and not progress.problem:
+        if progress.problem or not progress.waiting:
+            return
+        self._next_slice = time.monotonic() + SLICE_GAP_SECONDS
+        if progress.waiting >= self.embedder.batch:
             self._once(
                 "behind",
                 f"Search knows the meaning of {progress} so far, and finds the rest by keyword. "

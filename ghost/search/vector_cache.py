@@ -107,10 +107,11 @@ class VectorCache:
         vars(self).pop("centres", None)
         for start in range(0, len(rows), PAGE):
             part = rows[start : start + PAGE]
-            members = self.table.language[part] == np.arange(len(LANGUAGES))[:, None]
-            for language in np.flatnonzero(members.any(axis=1)):
-                self._sums[language] += sign * self.units(part[members[language]]).sum(axis=0)
-            self._counts += sign * members.sum(axis=1)
+            languages = self.table.language[part]
+            for language in np.unique(languages):
+                members = part[languages == language]
+                self._sums[language] += sign * self.units(members).sum(axis=0)
+                self._counts[language] += sign * len(members)
 
     def units(self, rows: Rows) -> Floats:
         return np.asarray(self.matrix[rows] * self.scale[rows, None])
